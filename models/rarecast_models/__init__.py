@@ -1,0 +1,1 @@
+"""Reading tables, fitting models to rare classes, and scoring them. No web, no database."""

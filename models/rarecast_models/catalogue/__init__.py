@@ -1,0 +1,1 @@
+"""Method names and parameter schemas, as data. Nothing here imports training code."""

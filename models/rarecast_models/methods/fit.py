@@ -1,0 +1,35 @@
+"""What a method's builder is given and gives back.
+
+A builder is `build(sample, parameters, run) -> Fit`. It is called once per validation fold and once
+on all rows, from several threads at once, so it uses one thread and shares no state.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rarecast_models.errors import Notice
+from rarecast_models.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Run:
+    """`progress` takes the share of this fit that is done, from 0 to 1."""
+
+    seed: int
+    column_names: tuple[str, ...]
+    category_names: tuple[tuple[str, ...], ...]
+    progress: Callable[[float], None] = lambda share: None
+
+    def part(self, start: float, stop: float) -> "Run":
+        """Return the run for a step that takes this stretch of the fit."""
+        return replace(self, progress=lambda share: self.progress(start + share * (stop - start)))
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`details` tells the user what the method did, in JSON's types, with their names for things."""
+
+    scorer: Scorer
+    details: dict[str, Any] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)

@@ -1,0 +1,37 @@
+"""Labelled rows in the one form that every method is fitted on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast_models.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows of `matrix` (C order) with their classes.
+
+    A missing value is NaN. A category column holds whole-number codes from 0, in no meaningful
+    order. `labels` index `classes`, and a sample given to a method has a row of every class.
+    Rows that share a number in `groups` must stay on one side of any split.
+    """
+
+    matrix: Floats
+    labels: Ints
+    classes: tuple[str, ...]
+    categorical: Bools
+    groups: Ints | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def counts(self) -> Ints:
+        return np.bincount(self.labels, minlength=len(self.classes))
+
+    def counts_by_class(self) -> dict[str, int]:
+        return dict(zip(self.classes, self.counts.tolist(), strict=True))
+
+    def take(self, rows: Ints | Bools) -> "Sample":
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], groups=groups)

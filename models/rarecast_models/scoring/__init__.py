@@ -1,0 +1,1 @@
+"""Scorers: fitted models as plain arrays, and the kernels that run them."""

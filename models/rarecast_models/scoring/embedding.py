@@ -1,0 +1,88 @@
+"""Rows as points: no gaps, comparable scales, one axis per category."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rarecast_models.arrays import Floats, Ints
+from rarecast_models.sample import Sample
+from rarecast_models.scoring.kernel import kernel
+
+# What an axis holds. Zero and above is the code of the category that it flags.
+NUMBER = -1
+GAP = -2
+
+# Rarer categories get no axis, which bounds the width on a column of merchant names.
+MAX_LEVELS = 64
+# Keeps squares and sums finite however wild a value is.
+MAX_COORDINATE = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Axis j is `(value - centre[j]) * scale[j]`.
+
+    The value is read from `column[j]` as `kind[j]` says: the number itself (`fill[j]` where it is
+    missing), 1 where the number is missing, or 1 where the category has that code.
+    """
+
+    column: Ints
+    kind: Ints
+    fill: Floats
+    centre: Floats
+    scale: Floats
+
+    def apply(self, matrix: Floats) -> Floats:
+        return _embed(matrix, self.column, self.kind, self.fill, self.centre, self.scale)
+
+
+@kernel
+def _embed(
+    matrix: Floats, column: Ints, kind: Ints, fill: Floats, centre: Floats, scale: Floats
+) -> Floats:
+    points = np.empty((len(matrix), len(column)))
+    for row in range(len(matrix)):
+        for axis in range(len(column)):
+            value = matrix[row, column[axis]]
+            if kind[axis] == NUMBER:
+                value = fill[axis] if np.isnan(value) else value
+            elif kind[axis] == GAP:
+                value = 1.0 if np.isnan(value) else 0.0
+            else:
+                value = 1.0 if value == kind[axis] else 0.0
+            value = (value - centre[axis]) * scale[axis]
+            points[row, axis] = min(max(value, -MAX_COORDINATE), MAX_COORDINATE)
+    return points
+
+
+def fit_embedding(sample: Sample) -> Embedding:
+    """Standardise numbers, fill gaps with the median and flag them, and one-hot categories."""
+    axes: list[tuple[int, int, float, float, float]] = []
+    for column, is_category in enumerate(sample.categorical):
+        values = np.ascontiguousarray(sample.matrix[:, column])
+        present = values[~np.isnan(values)]
+        if is_category:
+            # A column with no value in these rows still needs an axis, so that width is never 0.
+            axes += [(column, code, 0.0, 0.0, 1.0) for code in common_levels(present) or [0]]
+            continue
+        axes.append((column, NUMBER, *_number_axis(present)))
+        if len(present) < len(values):
+            axes.append((column, GAP, 0.0, 0.0, 1.0))
+    return Embedding(*(np.array(field) for field in zip(*axes, strict=True)))
+
+
+def common_levels(present: Floats) -> list[int]:
+    codes, counts = np.unique(present, return_counts=True)
+    return sorted(int(code) for code in codes[np.argsort(-counts, kind="stable")[:MAX_LEVELS]])
+
+
+def _number_axis(present: Floats) -> tuple[float, float, float]:
+    if len(present) == 0:
+        return 0.0, 0.0, 0.0
+    median = float(np.median(present))
+    if present.min() == present.max():
+        return median, median, 0.0
+    # Dividing first keeps the squares of very large or very small numbers in range.
+    size = float(np.abs(present).max())
+    unit = present / size
+    return median, float(unit.mean()) * size, 1 / (float(unit.std()) * size)
