@@ -33,12 +33,25 @@ class Embedding:
     scale: Floats
 
     def apply(self, matrix: Floats) -> Floats:
-        return _embed(matrix, self.column, self.kind, self.fill, self.centre, self.scale)
+        return _embed(
+            matrix, self.column, self.kind, self.fill, self.centre, self.scale, MAX_COORDINATE
+        )
+
+    def unscaled(self, matrix: Floats) -> Floats:
+        """Return the axes' values, with numbers still in their own units."""
+        ones = np.ones(len(self.column))
+        return _embed(matrix, self.column, self.kind, self.fill, 0 * ones, ones, np.inf)
 
 
 @kernel
 def _embed(
-    matrix: Floats, column: Ints, kind: Ints, fill: Floats, centre: Floats, scale: Floats
+    matrix: Floats,
+    column: Ints,
+    kind: Ints,
+    fill: Floats,
+    centre: Floats,
+    scale: Floats,
+    limit: float,
 ) -> Floats:
     points = np.empty((len(matrix), len(column)))
     for row in range(len(matrix)):
@@ -51,7 +64,7 @@ def _embed(
             else:
                 value = 1.0 if value == kind[axis] else 0.0
             value = (value - centre[axis]) * scale[axis]
-            points[row, axis] = min(max(value, -MAX_COORDINATE), MAX_COORDINATE)
+            points[row, axis] = min(max(value, -limit), limit)
     return points
 
 
