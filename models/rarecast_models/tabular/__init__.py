@@ -1,0 +1,1 @@
+"""Reading, typing, profiling and encoding tables."""
