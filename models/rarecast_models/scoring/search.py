@@ -1,35 +1,88 @@
-"""Exact nearest-neighbour search."""
+"""Exact nearest-neighbour search.
+
+Boxes and float32 distances only rule points out, with a margin for their rounding. Whatever they
+let through is measured again in float64, one axis after another. So the answer is that of a plain
+scan of all points, to the last bit, whichever way the search went.
+"""
+
+from collections.abc import Callable
 
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.scoring.kernel import kernel
+from rarecast_models.scoring.search_layout import Singles, fit_frame, lay_out, to_frame
+from rarecast_models.scoring.search_walk import BATCH, Work, nearest_leaves, search
+
+QUERIES_PER_REPORT = 64 * BATCH
+# Beyond this, squared distances could overflow.
+MAX_MAGNITUDE = 1e150
 
 
 class Index:
-    def __init__(self, points: Floats) -> None:
-        self._points = np.ascontiguousarray(points, dtype=np.float64)
+    """Keeps `points` itself, not a copy, so they must not change afterwards."""
 
-    def query(self, queries: Floats, k: int) -> tuple[Floats, Ints]:
-        """Return each query's k nearest points: distances and indices, ties broken by index."""
-        if not 1 <= k <= len(self._points):
-            raise ValueError(f"k must be from 1 to {len(self._points)}, not {k}.")
-        return _scan(self._points, np.ascontiguousarray(queries, dtype=np.float64), k)
+    def __init__(self, points: Floats) -> None:
+        points = _checked(points)
+        if points.size == 0:
+            raise ValueError("An index needs at least one point and one axis.")
+        self._frame = fit_frame(points)
+        self._layout = lay_out(points, self._frame)
+
+    def query(
+        self, queries: Floats, k: int, progress: Callable[[float], None] | None = None
+    ) -> tuple[Floats, Ints]:
+        """Return the Euclidean distances and the indices of each query's k nearest points.
+
+        The nearest comes first, and of two at the same distance the one with the lower index.
+        `progress` is told the share of queries done.
+        """
+        queries = _checked(queries)
+        count, axes = self._layout.points.shape
+        if queries.shape[1] != axes:
+            raise ValueError(f"The points have {axes} axes, but the queries {queries.shape[1]}.")
+        if not 1 <= k <= count:
+            raise ValueError(f"k must be from 1 to the number of points, {count}, not {k}.")
+        work = Work(
+            queries=queries,
+            placed=to_frame(queries, *self._frame),
+            squares=np.empty((len(queries), k)),
+            indices=np.empty((len(queries), k), np.int64),
+            limits=np.empty(len(queries), np.float32),
+            margins=np.empty(len(queries)),
+        )
+        order = self._by_place(work.placed)
+        for start in range(0, len(order), QUERIES_PER_REPORT):
+            rows = order[start : start + QUERIES_PER_REPORT]
+            search(rows, work, self._layout)
+            if progress:
+                progress((start + len(rows)) / len(order))
+        return np.sqrt(work.squares, out=work.squares), work.indices
+
+    def _by_place(self, placed: Singles) -> Ints:
+        """Order the queries so that those in a batch need much the same leaves."""
+        if len(placed) <= BATCH:
+            return np.arange(len(placed))
+        layout = self._layout
+        return np.argsort(nearest_leaves(placed, layout.group_boxes, layout.leaf_boxes))
+
+
+def _checked(points: Floats) -> Floats:
+    points = np.ascontiguousarray(points, dtype=np.float64)
+    if points.ndim != 2:
+        raise ValueError("Points must be a matrix with a row for each.")
+    if not points.flags.writeable:
+        # numba would compile every kernel again for a read-only array.
+        points = points.copy()
+    if not _in_range(points):
+        raise ValueError(f"Coordinates must be numbers no larger than {MAX_MAGNITUDE:g}.")
+    return points
 
 
 @kernel
-def _scan(points: Floats, queries: Floats, k: int) -> tuple[Floats, Ints]:
-    best = np.full((len(queries), k), np.inf)
-    indices = np.zeros((len(queries), k), np.int64)
-    for q in range(len(queries)):
-        for i in range(len(points)):
-            square = 0.0
-            for axis in range(points.shape[1]):
-                square += (queries[q, axis] - points[i, axis]) ** 2
-            if square < best[q, k - 1]:
-                at = k - 1
-                while at and square < best[q, at - 1]:
-                    best[q, at], indices[q, at] = best[q, at - 1], indices[q, at - 1]
-                    at -= 1
-                best[q, at], indices[q, at] = square, i
-    return np.sqrt(best), indices
+def _in_range(points: Floats) -> bool:
+    good = True
+    for i in range(len(points)):
+        for axis in range(points.shape[1]):
+            good &= abs(points[i, axis]) <= MAX_MAGNITUDE
+    return good
