@@ -1,80 +1,118 @@
-"""Turning records into the matrix that a model scores."""
+"""What a model keeps of its training table, in order to read records and files the same way."""
 
-import csv
-import gzip
-import io
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, BinaryIO, Literal
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, BinaryIO
 
-import numpy as np
-
-from rarecast_models.arrays import Floats
-from rarecast_models.errors import InputError, Notice
+from rarecast_models.errors import Notice
+from rarecast_models.tabular.batches import Reader
+from rarecast_models.tabular.encoded import Encoded, MatrixPlan, unknown_fields
+from rarecast_models.tabular.files import FileEncoder
 from rarecast_models.tabular.options import Limits, TableOptions
+from rarecast_models.tabular.records import RecordEncoder
+from rarecast_models.tabular.rules import CategoryRule, DateRule, FeatureType, NumberRule, Rule
+from rarecast_models.tabular.text import fold, match_names
+
+__all__ = ["Encoded", "Encoder", "Feature"]
+
+_RULES: dict[str, type[Rule]] = {
+    "number": NumberRule,
+    "category": CategoryRule,
+    "datetime": DateRule,
+}
 
 
 @dataclass(frozen=True)
 class Feature:
+    """A column that every record must carry."""
+
     name: str
-    type: Literal["number", "category", "datetime"]
+    type: FeatureType
     description: str
 
 
-@dataclass(eq=False, slots=True)
-class Encoded:
-    matrix: Floats
-    ids: list[Any] | None = None
-    row_warnings: dict[int, list[Notice]] = field(default_factory=dict)
-    warnings: list[Notice] = field(default_factory=list)
-
-
-def read_records(source: BinaryIO) -> list[dict[str, str]]:
-    source.seek(0)
-    data = source.read()
-    text = (gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data).decode("utf-8-sig")
-    return list(csv.DictReader(io.StringIO(text)))
-
-
 class Encoder:
-    def __init__(self, data: dict[str, Any]) -> None:
-        self._data = data
-        self.column_names: tuple[str, ...] = tuple(data["names"])
-        self.category_names: tuple[tuple[str, ...], ...] = tuple(data["categories"])
-        self.source_feature: tuple[int, ...] = tuple(range(len(self.column_names)))
-        self.id_column: str | None = data["id_column"]
-        self.target: str = data["target"]
-        self.amount_column: str | None = data["amount_column"]
-        self.subgroup_column: str | None = data["subgroup_column"]
-        self.features = [
-            Feature(name, "category" if names else "number", ", ".join(names[:5]))
-            for name, names in zip(self.column_names, self.category_names, strict=True)
-        ]
+    """Turns rows into the matrix that a model scores.
+
+    `features` are in the training file's order. `column_names`, `category_names` and
+    `source_feature` (a position in `features`) have an entry for each column of the matrix.
+    `others` are the training file's remaining columns, and `missing` its extra missing words.
+    """
+
+    def __init__(
+        self,
+        rules: Sequence[Rule],
+        target: str,
+        others: Sequence[str] = (),
+        missing: Sequence[str] = (),
+        id_column: str | None = None,
+        subgroup_column: str | None = None,
+        amount: NumberRule | None = None,
+    ) -> None:
+        self.rules, self.others, self.missing = tuple(rules), tuple(others), tuple(missing)
+        self.target, self.id_column, self.subgroup_column = target, id_column, subgroup_column
+        self.amount, self.amount_column = amount, amount.name if amount else None
+        self.features = [Feature(rule.name, rule.type, rule.describe()) for rule in rules]
+        self.plan = plan = MatrixPlan(rules)
+        self.column_names = (
+            *(rule.name for rule in plan.rules if not isinstance(rule, DateRule)),
+            *(name for rule in plan.dates for name in rule.part_names),
+        )
+        self.category_names = tuple(
+            rule.code_names if isinstance(rule, CategoryRule) else () for rule in plan.column_rules
+        )
+        positions = {rule.name: position for position, rule in enumerate(rules)}
+        self.source_feature = tuple(positions[rule.name] for rule in plan.column_rules)
+        self._names = list(positions)
+        self._other_keys = frozenset(map(fold, others))
+        self._records = RecordEncoder(plan, id_column, others, missing)
 
     def to_data(self) -> dict[str, Any]:
-        return self._data
+        return {
+            "rules": [(rule.type, asdict(rule)) for rule in self.rules],
+            "amount": asdict(self.amount) if self.amount else None,
+            "target": self.target,
+            "others": self.others,
+            "missing": self.missing,
+            "id_column": self.id_column,
+            "subgroup_column": self.subgroup_column,
+        }
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> "Encoder":
-        return cls(data)
+        rules = [_RULES[kind](**fields) for kind, fields in data["rules"]]
+        amount = NumberRule(**data["amount"]) if data["amount"] else None
+        return cls(**data | {"rules": rules, "amount": amount})
 
     def example(self) -> dict[str, Any]:
-        return dict(self._data["example"])
+        """Return a record of medians and commonest values."""
+        return {rule.name: rule.example() for rule in self.rules}
 
     def encode_records(self, records: list[Any]) -> Encoded:
-        matrix = np.full((len(records), len(self.column_names)), np.nan)
-        for column, name in enumerate(self.column_names):
-            codes = {value: code for code, value in enumerate(self.category_names[column])}
-            for row, record in enumerate(records):
-                if not isinstance(record, dict) or name not in record:
-                    raise InputError("missing_feature", f"Record {row + 1} lacks {name!r}.")
-                if record[name] not in (None, "", "?"):
-                    value = record[name]
-                    matrix[row, column] = codes.get(value, np.nan) if codes else float(value)
-        ids = [record.get(self.id_column) for record in records] if self.id_column else None
-        return Encoded(matrix, ids)
+        return self._records.encode(records)
 
     def encode_file(
         self, source: BinaryIO, options: TableOptions, limits: Limits
     ) -> Iterator[Encoded]:
-        yield self.encode_records(read_records(source))
+        """Yield the rows in batches. Only the first batch carries `warnings`.
+
+        `options` describe this file, which need not be written as the training file was.
+        """
+        reader = Reader(source, self._names, options, limits)
+        encoder = FileEncoder(self.plan, reader, self.missing, options)
+        ids = match_names([self.id_column], reader.names) if self.id_column else {}
+        for number, (batch, encoded) in enumerate(encoder.batches(keep_empty_rows=True)):
+            if self.id_column in ids:
+                encoded.ids = [text or None for text in batch.texts([ids[self.id_column]])]
+            elif self.id_column is not None:
+                encoded.ids = [None] * len(batch)
+            if number == 0:
+                encoded.warnings = self.file_warnings(reader, set(encoder.positions.values()))
+            yield encoded
+
+    def file_warnings(self, reader: Reader, used: set[int]) -> list[Notice]:
+        known = used | reader.layout.unnamed
+        spare = (name for position, name in enumerate(reader.names) if position not in known)
+        return reader.warnings + unknown_fields(
+            [n for n in spare if fold(n) not in self._other_keys]
+        )

@@ -87,8 +87,8 @@ class TableOptions(BaseModel):
         if mark is None:
             return None
         mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(mark, mark)
-        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n\0':
-            raise ValueError("the delimiter must be one punctuation mark, a tab or a space")
+        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"+-.\r\n\0':
+            raise ValueError("the delimiter must be one character such as , ; | a tab or a space")
         return mark
 
 

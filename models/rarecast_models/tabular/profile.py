@@ -26,7 +26,9 @@ class ColumnProfile(_Part):
     missing: int = Field(description="How many cells have no value.")
     reason: str | None = Field(default=None, description="Why the column is unused.")
     minimum: float | str | None = Field(default=None, description="A number or an ISO 8601 time.")
-    median: float | str | None = None
+    median: float | str | None = Field(
+        default=None, description="In a long table, the median of evenly spaced rows."
+    )
     maximum: float | str | None = None
     distinct: int | None = Field(default=None, description="How many categories there are.")
     top: list[ValueCount] | None = Field(default=None, description="The commonest categories.")

@@ -1,0 +1,220 @@
+"""Turning a raw column of a known type into values, the rule for scoring, and its profile."""
+
+import re
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rarecast_models.arrays import Floats
+from rarecast_models.errors import InputError, Notice
+from rarecast_models.tabular.ambiguity import Evidence, ambiguous_date, ambiguous_number, located
+from rarecast_models.tabular.columns import RawColumn
+from rarecast_models.tabular.dates import DAY, ORDERS, calendar
+from rarecast_models.tabular.guesses import Dates, Guess, Numbers
+from rarecast_models.tabular.numerals import Numeral, missing_numbers
+from rarecast_models.tabular.profile import ColumnProfile, ValueCount
+from rarecast_models.tabular.rules import CategoryRule, DateRule, NumberRule, Rule
+from rarecast_models.tabular.text import shown
+from rarecast_models.tabular.tokens import UNSURE, marks_shown
+from rarecast_models.tabular.vocabulary import Levels
+
+EMPTY_COLUMN, CONSTANT = "is empty", "has one value throughout"
+# Categories past the first bound share one code. Past the second they count as unseen.
+MOST_CODES, MOST_NAMES = 1000, 100_000
+_MEDIAN_ROWS = 20_000
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|dob)(?![a-z]))|[a-z]Date")
+
+
+@dataclass(eq=False)
+class Column:
+    """A typed column. It is a feature if it has a rule and its profile is not `unused`."""
+
+    profile: ColumnProfile
+    rule: Rule | None = None
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def is_feature(self) -> bool:
+        return self.rule is not None and self.profile.type != "unused"
+
+    def set_aside(self, reason: str) -> None:
+        self.profile.type, self.profile.reason = "unused", reason
+
+
+def unused(name: str, missing: int, reason: str) -> Column:
+    return Column(ColumnProfile(name=name, type="unused", missing=missing, reason=reason))
+
+
+def add_evidence(evidence: Evidence, raw: RawColumn, guess: Guess) -> None:
+    if isinstance(guess, Numbers):
+        evidence.add_marks(raw.name, marks_shown(raw.seen))
+        evidence.add_marks(raw.name, {numeral.shows for numeral in guess.numerals if numeral})
+    elif isinstance(guess, Dates) and guess.moments.needs_order.any():
+        evidence.add_orders(raw.name, guess.moments.possible_orders())
+
+
+def number_column(
+    raw: RawColumn, guess: Numbers, evidence: Evidence, where: Callable[[int], str], is_time: bool
+) -> Column:
+    decimals = _settle_marks(raw, guess, evidence, where)
+    of_texts = [n.under(decimals.get(n.unsure, "")) if n else np.nan for n in guess.numerals]
+    values = raw.filled_with(np.array(of_texts))
+    if decimals.get(".") == ",":
+        unsure = raw.kinds == UNSURE
+        values[unsure] = np.round(values[unsure] * 1000)
+    if len(codes := missing_numbers(evidence.options.missing)):
+        values[np.isin(values, codes)] = np.nan
+    missing, low, median, high = _summary(values)
+    if missing == len(values):
+        return unused(raw.name, missing, EMPTY_COLUMN)
+    marks = set(decimals.values()) or evidence.marks[raw.name]
+    decimal = next(iter(marks)) if len(marks) == 1 else ""
+    grouped = any(n.grouped for n in guess.numerals if n) or any(
+        m != d for m, d in decimals.items()
+    )
+    binary = {low, high} <= {0, 1} and not ((values > 0) & (values < 1)).any()
+    rule = NumberRule(raw.name, low, high, median, decimal, grouped, guess.unit, binary, is_time)
+    profile = ColumnProfile.model_validate(
+        {"name": raw.name, "type": "number", "missing": missing, "decimal": decimal or None}
+        | {"minimum": low, "median": median, "maximum": high}
+    )
+    column = Column(profile, rule, values, _number_warnings(raw, guess, rule, where))
+    if low == high and not missing:
+        column.set_aside(CONSTANT)
+    return column
+
+
+def _settle_marks(
+    raw: RawColumn, guess: Numbers, evidence: Evidence, where: Callable[[int], str]
+) -> dict[str, str]:
+    """Return the decimal mark that goes with each doubtful mark in the column."""
+    texts = {n.unsure: text for text, n in reversed([*enumerate(guess.numerals)]) if n and n.unsure}
+    decimals = {mark: evidence.decimal(raw.name, mark) for mark in texts}
+    if raw.seen & UNSURE:
+        decimals["."] = evidence.decimal(raw.name, ".")
+    for mark in (mark for mark, decimal in decimals.items() if not decimal):
+        if mark in texts:
+            row, text = raw.first_row(texts[mark]), raw.texts[texts[mark]]
+        else:
+            row = int(np.argmax(raw.kinds == UNSURE))
+            text = f"{raw.values[row]:.3f}"
+        raise located(where(row), ambiguous_number(text))
+    return decimals
+
+
+def _number_warnings(
+    raw: RawColumn, guess: Numbers, rule: NumberRule, where: Callable[[int], str]
+) -> list[Notice]:
+    warnings, name = [], shown(raw.name)
+    if limits := [text for text, n in enumerate(guess.numerals) if _is_limit(n)]:
+        message = (
+            f"{where(raw.first_row(limits[0]))}: {shown(raw.texts[limits[0]])} was read as the "
+            f"number at the limit. The column has {raw.counts[limits].sum():,} such values."
+        )
+        warnings.append(Notice("limit_values", message))
+    if guess.unit:
+        message = f"Column {name} was read as numbers, without the unit {shown(guess.unit)}."
+        warnings.append(Notice("unit_removed", message))
+    # Spreadsheets count days from 1900, which puts 1927 at 10,000 and 2064 at 60,000.
+    serial = rule.low > 10_000 and rule.high < 60_000
+    if _DATE_NAME.search(raw.name) and (serial or (rule.low > 19e6 and rule.high < 21e6)):
+        message = (
+            f"Column {name} was read as numbers, though they look like dates. Write them as "
+            "2024-01-31 for the weekday and the month to become features."
+        )
+        warnings.append(Notice("dates_as_numbers", message))
+    return warnings
+
+
+def _is_limit(numeral: Numeral | None) -> bool:
+    return numeral is not None and numeral.limit
+
+
+def date_column(
+    raw: RawColumn, guess: Dates, evidence: Evidence, where: Callable[[int], str]
+) -> Column:
+    moments, order = guess.moments, None
+    seconds = moments.seconds[0]
+    if moments.needs_order.any():
+        orders = evidence.date_orders(raw.name)
+        if (text := moments.first_unsure(orders)) is not None:
+            raise located(where(raw.first_row(text)), ambiguous_date(raw.texts[text]))
+        seconds = moments.seconds[min(map(ORDERS.index, orders))]
+        order = orders.pop() if len(orders) == 1 else None
+    if (unread := np.isnan(seconds) & ~guess.blank).any():
+        text = int(unread.argmax())
+        raise InputError(
+            "not_a_date",
+            f"{where(raw.first_row(text))}: {shown(raw.texts[text])} is no date if day, month and "
+            f"year are in the order {order or 'of the other rows'}. Write every date in one "
+            "order, or correct the option date_order.",
+        )
+    seconds = np.where(guess.blank, np.nan, seconds)
+    values = raw.filled_with(seconds)
+    missing, low, median, high = _summary(values)
+    if missing == len(values):
+        return unused(raw.name, missing, EMPTY_COLUMN)
+    has_date = bool(moments.has_date[~guess.blank].any())
+    parts = _varying_parts(seconds, has_date)
+    rule = DateRule(raw.name, low, high, median, parts, has_date, order)
+    profile = ColumnProfile(name=raw.name, type="datetime", missing=missing, date_order=order)
+    profile.minimum, profile.median, profile.maximum = map(rule.spell, (low, median, high))
+    column = Column(profile, rule, values)
+    if low == high and not missing:
+        column.set_aside(CONSTANT)
+    return column
+
+
+def _varying_parts(seconds: Floats, has_date: bool) -> tuple[int, ...]:
+    if not has_date:
+        return (4,)
+    parts = calendar(seconds)
+    varies = np.nanmax(parts, axis=0) > np.nanmin(parts, axis=0)
+    # Within one year the month says nothing more than the date, and next month it would mislead.
+    varies[1] &= np.nanmax(seconds) - np.nanmin(seconds) > 300 * DAY
+    return (0, *(part for part in range(1, len(varies)) if varies[part]))
+
+
+def category_profile(name: str, levels: Levels) -> ColumnProfile:
+    top = np.argsort(-levels.counts, kind="stable")[:10].tolist()
+    return ColumnProfile(
+        name=name,
+        type="category",
+        missing=len(levels.codes) - int(levels.counts.sum()),
+        distinct=len(levels.names),
+        top=[ValueCount(value=levels.names[c][:200], count=int(levels.counts[c])) for c in top],
+    )
+
+
+def category_column(raw: RawColumn, missing: Set[str]) -> Column:
+    levels = raw.levels(missing)
+    profile = category_profile(raw.name, levels)
+    if not levels.names:
+        return unused(raw.name, profile.missing, EMPTY_COLUMN)
+    values = raw.values
+    values[:] = np.minimum(levels.codes, MOST_CODES)
+    values[(levels.codes < 0) | (levels.codes >= MOST_NAMES)] = np.nan
+    rule = CategoryRule(raw.name, levels.names[:MOST_CODES], levels.names[MOST_CODES:MOST_NAMES])
+    column = Column(profile, rule, values)
+    if rule.rare:
+        message = (
+            f"Column {shown(raw.name)} has {len(levels.names):,} categories. The {MOST_CODES:,} "
+            "commonest are told apart, and the rest are treated as one."
+        )
+        column.warnings.append(Notice("many_categories", message))
+    if len(levels.names) == 1 and not profile.missing:
+        column.set_aside(CONSTANT)
+    return column
+
+
+def _summary(values: Floats) -> tuple[int, float, float, float]:
+    """Return the missing count, then the least, middle and greatest value."""
+    known = values[~np.isnan(values)] if np.isnan(values.min()) else values
+    if not len(known):
+        return len(values), 0.0, 0.0, 0.0
+    spread = known[:: len(known) // _MEDIAN_ROWS + 1]
+    middle = (len(spread) - 1) // 2
+    median = float(np.partition(spread, middle)[middle])
+    return len(values) - len(known), float(known.min()), median, float(known.max())

@@ -1,0 +1,159 @@
+"""Telling formats apart. Parquet and xlsx are written out as CSV, so one set of rules reads all."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime, time, timedelta
+from itertools import islice
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from rarecast_models.errors import InputError, Notice
+from rarecast_models.tabular.options import Limits, TableOptions
+from rarecast_models.tabular.sources import (
+    BLOCK,
+    Cursor,
+    Source,
+    check_size,
+    check_width,
+    damage_reported,
+    text_source,
+    unsupported,
+    zipped_source,
+)
+from rarecast_models.tabular.text import listed, match_names, shown, spell, suggestion
+
+_CELLS_A_BLOCK = 100_000
+# What one cell takes in memory: as a float, and in calamine's grid.
+_FLOAT_BYTES, _SHEET_CELL_BYTES = 8, 32
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
+
+
+def open_source(file: BinaryIO, options: TableOptions, limits: Limits) -> Source:
+    cursor = Cursor(file)
+    check_size(cursor.size, limits)
+    start = cursor.read(16)
+    if start.startswith((b"PAR1\x15", b"PAR1\x19")):
+        return Source("parquet", lambda: _parquet_blocks(file, limits))
+    if not start.startswith(b"PK\x03\x04"):
+        return text_source(file, start, options, limits)
+    with damage_reported("xlsx or zip"):
+        archive = zipfile.ZipFile(cursor)
+        check_size(sum(member.file_size for member in archive.infolist()), limits)
+        if "xl/workbook.xml" not in archive.namelist():
+            return zipped_source(archive, options)
+        _check_sheet_sizes(archive, limits)
+        return _workbook_source(file, options)
+
+
+def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
+    import pyarrow.csv
+    import pyarrow.parquet
+
+    with damage_reported("Parquet"):
+        parquet = pyarrow.parquet.ParquetFile(Cursor(file), pre_buffer=False)
+        facts, names = parquet.metadata, parquet.schema_arrow.names
+        check_width(len(names), limits)
+        check_size(facts.num_rows * len(names) * _FLOAT_BYTES, limits)
+        groups = map(facts.row_group, range(facts.num_row_groups))
+        check_size(sum(group.total_byte_size for group in groups), limits)
+        yield _as_csv([names])
+        total, rows = 0, _CELLS_A_BLOCK // max(1, len(names))
+        for batch in parquet.iter_batches(min(rows + 1, 4096), use_threads=False):
+            columns = [_writable(*pair) for pair in zip(names, batch.columns, strict=True)]
+            sink = pa.BufferOutputStream()
+            plain = pyarrow.csv.WriteOptions(include_header=False)
+            pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names), sink, plain)
+            total += sink.tell()
+            check_size(total, limits)
+            yield sink.getvalue().to_pybytes().decode().encode()
+
+
+def _writable(name: str, column: Any) -> Any:
+    """Return the column as text that takes one line a row and is never a blank line."""
+    import pyarrow.compute as pc
+
+    if pa.types.is_nested(column.type):
+        raise InputError(
+            "nested_value",
+            f"Column {shown(name)} holds lists or structures. Flatten it or remove it.",
+        )
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return column
+    if isinstance(column.type, pa.UuidType):
+        raise unsupported(f"Parquet with binary UUIDs in column {shown(name)}, not text")
+    return pc.replace_substring_regex(column.cast(pa.string()), "[\r\n]+", " ")
+
+
+def _check_sheet_sizes(archive: zipfile.ZipFile, limits: Limits) -> None:
+    """calamine allocates a sheet's whole rectangle, so one far-off cell could exhaust memory."""
+    for name in archive.namelist():
+        if not name.lower().endswith(".xml"):
+            continue
+        width, height, tail = 0, 0, b""
+        with archive.open(name) as member:
+            while block := member.read(BLOCK // 8):
+                cells = _FILLED_CELL.findall(tail + block)
+                tail = block[-500:]
+                width = max([width, *map(_column_number, {letters for letters, _ in cells})])
+                height = max([height, *map(int, {row for _, row in cells})])
+                check_width(width, limits)
+                check_size(width * height * _SHEET_CELL_BYTES, limits)
+
+
+def _column_number(letters: bytes) -> int:
+    places = enumerate(reversed(letters.upper()[:8]))
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in places)
+
+
+def _workbook_source(file: BinaryIO, options: TableOptions) -> Source:
+    from python_calamine import CalamineWorkbook, SheetVisibleEnum
+
+    book = CalamineWorkbook.from_filelike(Cursor(file))
+    names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    if options.sheet is not None:
+        found = match_names([options.sheet], book.sheet_names)
+        if not found:
+            raise InputError(
+                "sheet_not_found",
+                f"The workbook has no sheet {shown(options.sheet)}. "
+                + suggestion(options.sheet, book.sheet_names),
+            )
+        names = [book.sheet_names[found[options.sheet]]]
+    sheet = next((sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height), None)
+    if sheet is None:
+        return Source("xlsx", lambda: iter(()))
+
+    def blocks() -> Iterator[bytes]:
+        with damage_reported("xlsx"):
+            rows = sheet.iter_rows(preserve_errors=True)
+            while some := list(islice(rows, _CELLS_A_BLOCK // sheet.width + 1)):
+                yield _as_csv(some)
+
+    source = Source("xlsx", blocks, sheet=sheet.name)
+    if others := [name for name in names if name != sheet.name]:
+        message = f"Read sheet {shown(sheet.name)}. Set the option sheet to read {listed(others)}."
+        source.warnings.append(Notice("other_sheets", message))
+    return source
+
+
+def _as_csv(rows: list[list[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
+    return text.getvalue().encode()
+
+
+def _cell_text(value: Any) -> str:
+    if isinstance(value, str):
+        # One line a row keeps line numbers equal to the sheet's row numbers.
+        return value.replace("\r\n", " ").replace("\n", " ").replace("\r", " ")
+    if isinstance(value, float | int):
+        return spell(value)
+    if isinstance(value, datetime | date | time):
+        return value.isoformat()
+    return spell(value.total_seconds()) if isinstance(value, timedelta) else str(value.value)

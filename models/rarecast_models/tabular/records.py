@@ -1,0 +1,204 @@
+"""Encoding decoded JSON. This is the hot path of scoring.
+
+Plain numbers and known spellings are moved by calls that loop in C. Any other value is spelt as
+text and goes through the same rule as a CSV cell.
+"""
+
+import math
+import struct
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain, cycle
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from rarecast_models.arrays import Floats
+from rarecast_models.errors import InputError
+from rarecast_models.tabular.ambiguity import Evidence, located
+from rarecast_models.tabular.encoded import Encoded, MatrixPlan, absent_features, unknown_fields
+from rarecast_models.tabular.numerals import missing_numbers
+from rarecast_models.tabular.options import TableOptions
+from rarecast_models.tabular.rules import Rule
+from rarecast_models.tabular.text import fold, keys_of, match_names, shown, spell
+
+_NUMBERS = frozenset({float, int})
+_NO_EVIDENCE = Evidence(TableOptions())
+_SCALARS = (str, int, float, type(None), np.generic)
+
+
+class RecordEncoder:
+    """`others` are the training file's remaining columns, which a record may carry unremarked."""
+
+    def __init__(
+        self, plan: MatrixPlan, id_column: str | None, others: Sequence[str], missing: Sequence[str]
+    ) -> None:
+        self._plan, self._id_column = plan, id_column
+        self._names = [rule.name for rule in plan.rules]
+        self._known = frozenset((*self._names, *others))
+        self._other_keys = frozenset(map(fold, others))
+        self._missing, self._missing_numbers = keys_of(missing), missing_numbers(missing)
+        self._get_numbers = _getter(plan.numbers)
+        self._get_categories = _getter(plan.categories)
+        self._get_dates = _getter(plan.dates)
+        self._codes = [rule.quick for rule in plan.categories]
+
+    def encode(self, records: list[Any]) -> Encoded:
+        try:
+            return self._encode(records)
+        except (KeyError, TypeError, IndexError):
+            return self._encode(self._renamed(records))
+
+    def _encode(self, records: list[Any]) -> Encoded:
+        plan = self._plan
+        encoded = Encoded(np.empty((len(records), plan.width)), None, {}, [])
+        if plan.numbers:
+            self._put_numbers(encoded, _flat(self._get_numbers, records))
+        if plan.categories:
+            self._put_categories(encoded, _flat(self._get_categories, records))
+        if plan.dates:
+            self._put_dates(encoded, _flat(self._get_dates, records))
+        if not plan.check_numbers(encoded, self._missing_numbers):
+            self._read_all(encoded, plan.numbers, _flat(self._get_numbers, records))
+        if sum(map(len, records)) > len(records) * len(self._names):
+            self._read_other_fields(encoded, records)
+        elif self._id_column is not None:
+            encoded.ids = [None] * len(records)
+        return encoded
+
+    def _put_numbers(self, encoded: Encoded, values: Sequence[Any]) -> None:
+        rules, cells = self._plan.numbers, values
+        if not _NUMBERS.issuperset(map(type, values)):
+            cells = [math.nan if value is None else value for value in values]
+            if not _NUMBERS.issuperset(map(type, cells)):
+                odd = [at for at, value in enumerate(cells) if type(value) not in _NUMBERS]
+                self._read_some(encoded, rules, values, odd, cells)
+        try:
+            _put(encoded.matrix, 0, len(rules), cells)
+        except (struct.error, OverflowError):
+            _put(encoded.matrix, 0, len(rules), self._read_all(encoded, rules, values))
+
+    def _put_categories(self, encoded: Encoded, values: Sequence[Any]) -> None:
+        rules, start = self._plan.categories, len(self._plan.numbers)
+        try:
+            cells = list(map(dict.get, cycle(self._codes), values))
+        except TypeError:
+            cells = [None] * len(values)
+        try:
+            _put(encoded.matrix, start, len(rules), cells)
+        except struct.error:
+            odd = [at for at, cell in enumerate(cells) if cell is None]
+            self._read_some(encoded, rules, values, odd, cells)
+            _put(encoded.matrix, start, len(rules), cells)
+
+    def _put_dates(self, encoded: Encoded, values: Sequence[Any]) -> None:
+        rules = self._plan.dates
+        cells = self._read_all(encoded, rules, values)
+        columns = [np.array(cells[at :: len(rules)], dtype=np.float64) for at in range(len(rules))]
+        self._plan.put_dates(encoded.matrix, columns)
+
+    def _read_all(
+        self, encoded: Encoded, rules: Sequence[Rule], values: Sequence[Any]
+    ) -> list[Any]:
+        cells = [math.nan] * len(values)
+        self._read_some(encoded, rules, values, range(len(values)), cells)
+        return cells
+
+    def _read_some(
+        self,
+        encoded: Encoded,
+        rules: Sequence[Rule],
+        values: Sequence[Any],
+        chosen: Iterable[int],
+        cells: list[Any],
+    ) -> None:
+        for at in chosen:
+            row, column = divmod(at, len(rules))
+            rule = rules[column]
+            try:
+                cells[at], notice = rule.read(_text(values[at]), self._missing, _NO_EVIDENCE)
+            except InputError as error:
+                raise located(_where(row, rule.name), error) from None
+            if notice is not None:
+                encoded.warn(row, notice)
+
+    def _read_other_fields(self, encoded: Encoded, records: list[Any]) -> None:
+        unknown: list[str] = []
+        if not all(map(self._known.issuperset, records)):
+            unknown = sorted(map(str, set().union(*records) - self._known))
+            encoded.warnings = unknown_fields(
+                [n for n in unknown if fold(n) not in self._other_keys]
+            )
+        if (name := self._id_column) is None:
+            return
+        encoded.ids = [record.get(name) for record in records]
+        for spelling in (other for other in unknown if fold(other) == fold(name)):
+            pairs = zip(records, encoded.ids, strict=True)
+            encoded.ids = [r.get(spelling) if found is None else found for r, found in pairs]
+        for row, value in enumerate(encoded.ids):
+            if not isinstance(value, _SCALARS):
+                raise located(_where(row, name), _nested())
+
+    def _renamed(self, records: list[Any]) -> list[Any]:
+        """Spell each record's fields as the model does, or say what is wrong with the record."""
+        renamed = []
+        spellings: dict[tuple[Any, ...], list[str]] = {}
+        for row, record in enumerate(records):
+            if not isinstance(record, dict):
+                raise InputError(
+                    "not_an_object",
+                    f"Record {row + 1} is not a JSON object. Send one object with a field for "
+                    "each feature, or an array of such objects.",
+                )
+            if (fields := tuple(record)) not in spellings:
+                spellings[fields] = self._spellings(row, list(map(str, fields)))
+            renamed.append(dict(zip(spellings[fields], record.values(), strict=True)))
+        return renamed
+
+    def _spellings(self, row: int, fields: list[str]) -> list[str]:
+        found = match_names(self._names, fields)
+        for name, position in found.items():
+            fields[position] = name
+        if absent := [name for name in self._names if name not in found]:
+            spare = [field for field in fields if field not in self._known]
+            raise absent_features(f"Record {row + 1}", absent, spare)
+        return fields
+
+
+def _getter(rules: Sequence[Rule]) -> Callable[[Any], Sequence[Any]]:
+    names = [rule.name for rule in rules]
+    if len(names) > 1:
+        return itemgetter(*names)
+    # With one name, itemgetter would return the bare value.
+    return lambda record: [record[name] for name in names]
+
+
+def _flat(get: Callable[[Any], Sequence[Any]], records: list[Any]) -> Sequence[Any]:
+    return get(records[0]) if len(records) == 1 else list(chain.from_iterable(map(get, records)))
+
+
+def _put(matrix: Floats, start: int, width: int, cells: Sequence[Any]) -> None:
+    """Write cells, given row after row, into `width` columns. struct is faster than NumPy here."""
+    if len(cells) == width or width == matrix.shape[1]:
+        struct.Struct(f"{len(cells)}d").pack_into(matrix.data, 8 * start, *cells)
+    else:
+        block = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
+        matrix[:, start : start + width] = block.reshape(-1, width)
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, _SCALARS):
+        raise _nested()
+    # Python refuses to write out a whole number of thousands of digits.
+    return "inf" if isinstance(value, int) and value.bit_length() > 2000 else spell(value)
+
+
+def _nested() -> InputError:
+    return InputError(
+        "nested_value",
+        "the value is a list or an object. Send one number, string, boolean or null.",
+    )
+
+
+def _where(row: int, name: str) -> str:
+    return f"Record {row + 1}, field {shown(name)}"

@@ -1,0 +1,297 @@
+"""Splitting UTF-8 into rows and cells, reading plain numbers on the way.
+
+pyarrow's CSV reader does not give the file's own line numbers, swallows rows after an unclosed
+quote, and misreads a quote that follows a space. One pass here does all three, and never builds
+a string for a plain number. Whatever is not plain is left as text for the cell rules.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rarecast_models.arrays import Floats, Ints
+from rarecast_models.scoring.kernel import inline, kernel
+from rarecast_models.tabular.strings import Bytes, Strings
+
+# Kinds of cell, one bit each: nothing, text, 12, 12.5, 12,5, 1.234 (perhaps 1234), 1e3.
+EMPTY, TEXT, WHOLE, POINT, COMMA, UNSURE, EXPONENT = 1, 2, 4, 8, 16, 32, 64
+# Why splitting stopped before the end.
+OPEN_QUOTE, STRAY_QUOTE = 1, 2
+# Longer whole numbers are ids that a float would round.
+MOST_DIGITS = 15
+
+_TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO = b'\t\n\r "+,-.0'
+_POWERS = np.array([float(10**power) for power in range(23)])
+
+
+class Tokens(NamedTuple):
+    """Cells in file order, after an empty cell 0, and the rows that they form.
+
+    For each row, `first` is its first cell, `counts` its number of cells, and `spans` that number
+    without the empty cells at its end. Blank lines make no row. `used` bytes were split, and the
+    rest start on `next_line`.
+    """
+
+    data: Bytes
+    starts: Ints
+    ends: Ints
+    values: Floats
+    kinds: Bytes
+    first: Ints
+    counts: Ints
+    spans: Ints
+    lines: Ints
+    used: int
+    next_line: int
+    fault: int
+    fault_line: int
+
+    def strings(self, cells: Ints) -> Strings:
+        return Strings.from_spans(self.data, self.starts, self.ends, cells)
+
+    def row(self, row: int) -> list[str]:
+        return self.strings(np.arange(self.counts[row]) + self.first[row]).to_list()
+
+
+def split(text: bytes, delimiter: str, line: int = 1, most_rows: int = 2**31) -> Tokens:
+    """Split whole lines: `text` must end with a line end."""
+    data = np.frombuffer(bytearray(text), dtype=np.uint8)
+    *parts, unread = _split(data, ord(delimiter), line, most_rows)
+    tokens = Tokens(data, *parts)
+    if unread:
+        _read_long_numbers(tokens)
+    return tokens
+
+
+def marks_shown(kinds: int) -> list[str]:
+    """Return the decimal marks that cells of these kinds give away."""
+    return [mark for mark, kind in ((".", POINT), (",", COMMA)) if kinds & kind]
+
+
+def _read_long_numbers(tokens: Tokens) -> None:
+    """Leave numbers that the kernel cannot round exactly to pyarrow."""
+    cells = np.flatnonzero(np.isnan(tokens.values) & (tokens.kinds > TEXT))
+    strings = tokens.strings(cells)
+    strings.data[strings.data == _COMMA] = _POINT
+    values = strings.to_floats()
+    finite = np.isfinite(values)
+    tokens.values[cells[finite]] = values[finite]
+    tokens.kinds[cells[~finite]] = TEXT
+
+
+@kernel
+def _split(
+    data: Bytes, delimiter: int, line: int, most_rows: int
+) -> tuple[Ints, Ints, Floats, Bytes, Ints, Ints, Ints, Ints, int, int, int, int, int]:
+    most_cells, most_lines = _count_room(data, delimiter)
+    starts, ends = np.empty(most_cells, np.int64), np.empty(most_cells, np.int64)
+    values, kinds = np.empty(most_cells), np.empty(most_cells, np.uint8)
+    table = np.empty((4, min(most_lines, most_rows)), np.int64)
+    starts[0], ends[0], values[0], kinds[0] = 0, 0, np.nan, EMPTY
+    at, cell, rows, fault, fault_line, unread = 0, 1, 0, 0, 0, 0
+    while at < len(data) and rows < most_rows:
+        row_at, row_line, first, span = at, line, cell, 0
+        while True:
+            start = at
+            value, kind, at = _number(data, at, delimiter != _COMMA)
+            end, byte = at, _byte(data, at)
+            if delimiter == _SPACE or not (byte == delimiter or _ends_line(byte)):
+                start, end, at, breaks, fault = _cell(data, start, delimiter)
+                if fault:
+                    break
+                line += breaks
+                value, kind = _whole_cell(data, start, end)
+            starts[cell], ends[cell], values[cell], kinds[cell] = start, end, value, kind
+            unread += kind > TEXT and value != value
+            cell += 1
+            span = span if kind == EMPTY else cell - first
+            at += 1
+            if _ends_line(_byte(data, at - 1)):
+                break
+        if fault:
+            fault_line, at, line, cell = line, row_at, row_line, first
+            break
+        if span or cell - first > 1 or data[row_at] == _QUOTE:
+            table[0, rows], table[1, rows] = first, cell - first
+            table[2, rows], table[3, rows] = span, row_line
+            rows += 1
+        at += data[at - 1] == _CR and at < len(data) and data[at] == _LF
+        line += 1
+    return (
+        *(starts[:cell], ends[:cell], values[:cell], kinds[:cell]),
+        *(table[0][:rows], table[1][:rows], table[2][:rows], table[3][:rows]),
+        *(at, line, fault, fault_line, unread),
+    )
+
+
+@kernel
+def _count_room(data: Bytes, delimiter: int) -> tuple[int, int]:
+    """Return upper bounds on the cells and the rows. A tab can end a cell, so it counts too."""
+    mark, marks, breaks = np.uint8(delimiter), np.int32(0), np.int32(0)
+    for at in range(len(data)):
+        marks = np.int32(marks + (data[at] == mark))
+        breaks = np.int32(breaks + (data[at] < np.uint8(_SPACE)))
+    return int(marks) + int(breaks) + 1, int(breaks)
+
+
+@inline
+def _byte(data: Bytes, at: int) -> int:
+    # An unsigned index spares numba its check for negative ones.
+    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
+
+
+@inline
+def _ends_line(byte: int) -> bool:
+    return byte == _LF or byte == _CR
+
+
+@inline
+def _is_padding(byte: int, delimiter: int) -> bool:
+    return byte <= _SPACE and not _ends_line(byte) and (byte != delimiter or byte == _SPACE)
+
+
+@inline
+def _ends_cell(byte: int, delimiter: int) -> bool:
+    return byte == delimiter or _ends_line(byte) or (delimiter == _SPACE and byte == _TAB)
+
+
+@kernel
+def _cell(data: Bytes, at: int, delimiter: int) -> tuple[int, int, int, int, int]:
+    """Return a cell's trimmed span, where it stops, its line breaks, and any fault."""
+    while _is_padding(_byte(data, at), delimiter):
+        at += 1
+    start, breaks = at, 0
+    if _byte(data, at) == _QUOTE:
+        close, breaks, enclosed = _closing_quote(data, at + 1, delimiter)
+        if close < 0:
+            return 0, 0, 0, 0, OPEN_QUOTE
+        at = close + 1
+        while _is_padding(_byte(data, at), delimiter) and not _ends_cell(data[at], delimiter):
+            at += 1
+        if _ends_cell(_byte(data, at), delimiter):
+            start, end = _trim(data, start + 1, _undouble_quotes(data, start + 1, close))
+            return start, end, _last_separator(data, at, delimiter), breaks, 0
+        # Quotes that hide no separator, as in "Big" Joe, are plain characters.
+        if breaks or enclosed:
+            return 0, 0, 0, 0, STRAY_QUOTE
+    while not _ends_cell(_byte(data, at), delimiter):
+        at += 1
+    start, end = _trim(data, start, at)
+    return start, end, _last_separator(data, at, delimiter), breaks, 0
+
+
+@inline
+def _closing_quote(data: Bytes, at: int, delimiter: int) -> tuple[int, int, bool]:
+    breaks, enclosed = 0, False
+    while at < len(data):
+        byte = _byte(data, at)
+        if byte == _QUOTE:
+            if _byte(data, at + 1) != _QUOTE:
+                return at, breaks, enclosed
+            at += 1
+        breaks += byte == _CR or (byte == _LF and _byte(data, at - 1) != _CR)
+        enclosed |= byte == delimiter
+        at += 1
+    return -1, breaks, enclosed
+
+
+@inline
+def _undouble_quotes(data: Bytes, start: int, close: int) -> int:
+    end = start
+    while start < close:
+        data[end] = data[start]
+        start += 2 if data[end] == _QUOTE else 1
+        end += 1
+    return end
+
+
+@inline
+def _trim(data: Bytes, start: int, end: int) -> tuple[int, int]:
+    while start < end and _byte(data, start) <= _SPACE:
+        start += 1
+    while start < end and _byte(data, end - 1) <= _SPACE:
+        end -= 1
+    return start, end
+
+
+@inline
+def _last_separator(data: Bytes, at: int, delimiter: int) -> int:
+    """Where spaces separate cells, those at the end of a line start no further cell."""
+    after = at
+    while delimiter == _SPACE and _is_padding(_byte(data, after), delimiter):
+        after += 1
+    return after if _ends_line(_byte(data, after)) else at
+
+
+@kernel
+def _whole_cell(data: Bytes, start: int, end: int) -> tuple[float, int]:
+    if start == end:
+        return np.nan, EMPTY
+    value, kind, stop = _number(data, start, True)
+    if stop > end:
+        # The number ran on over a comma that separates cells.
+        value, kind, stop = _number(data, start, False)
+    return (value, kind) if stop == end else (np.nan, TEXT)
+
+
+@inline
+def _digits(data: Bytes, at: int, total: int) -> tuple[int, int]:
+    while np.uint64(_byte(data, at) - _ZERO) <= np.uint64(9):
+        total = total * 10 + _byte(data, at) - _ZERO
+        at += 1
+    return at, total
+
+
+@inline
+def _number(data: Bytes, start: int, comma: bool) -> tuple[float, int, int]:
+    """Read as much as looks like a plain number. A number that is too long here is NaN."""
+    sign = _byte(data, start)
+    lead = start + ((sign == _MINUS) | (sign == _PLUS))
+    at, mantissa = _digits(data, lead, 0)
+    whole, decimals, kind, mark = at - lead, 0, WHOLE, _byte(data, at)
+    if mark == _POINT or (comma and mark == _COMMA):
+        at, mantissa = _digits(data, at + 1, mantissa)
+        decimals, kind = at - lead - whole - 1, POINT if mark == _POINT else COMMA
+    power, zero_led = -decimals, _byte(data, lead) == _ZERO
+    if whole + decimals == 0:
+        return np.nan, EMPTY if at == start else TEXT, at
+    if _byte(data, at) | 32 == ord("e"):
+        at, exponent = _exponent(data, at)
+        power, kind = power + exponent, EXPONENT if kind == WHOLE else kind
+    elif decimals == 3 and 1 <= whole <= 3 and not zero_led:
+        kind = UNSURE if kind == POINT else TEXT
+    if (zero_led and whole > 1) or (kind == WHOLE and whole > MOST_DIGITS):
+        kind = TEXT
+    if kind == TEXT or (kind == COMMA and decimals == 0):
+        return np.nan, TEXT, at
+    # One division or product of two exact floats is rounded correctly.
+    if whole + decimals - zero_led > 18 or mantissa > 2**53 or abs(power) > 22:
+        return np.nan, kind, at
+    value = mantissa / _POWERS[-power] if power <= 0 else mantissa * _POWERS[power]
+    return value * (1 - 2 * (sign == _MINUS)), kind, at
+
+
+@inline
+def _exponent(data: Bytes, letter: int) -> tuple[int, int]:
+    sign = _byte(data, letter + 1)
+    lead = letter + 1 + ((sign == _MINUS) | (sign == _PLUS))
+    at, exponent = _digits(data, lead, 0)
+    if not 1 <= at - lead <= 3:
+        return letter, 0
+    return at, -exponent if sign == _MINUS else exponent
+
+
+@kernel
+def by_column(values: Floats, kinds: Bytes, first: Ints, width: int) -> tuple[Floats, Bytes, Bytes]:
+    """Lay cells out a column to a row, and say which kinds each column holds."""
+    column_values = np.empty((width, len(first)))
+    column_kinds = np.empty((width, len(first)), dtype=np.uint8)
+    seen = np.zeros(width, dtype=np.uint8)
+    for column in range(width):
+        found = 0
+        for row in range(len(first)):
+            cell = np.uint64(first[row] + column if first[row] else 0)
+            column_values[column, row], column_kinds[column, row] = values[cell], kinds[cell]
+            found |= kinds[cell]
+        seen[column] = found
+    return column_values, column_kinds, seen
