@@ -32,6 +32,6 @@ class Sample:
     def counts_by_class(self) -> dict[str, int]:
         return dict(zip(self.classes, self.counts.tolist(), strict=True))
 
-    def take(self, rows: Ints | Bools) -> "Sample":
+    def take(self, rows: Ints | Bools | slice) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], groups=groups)

@@ -13,14 +13,16 @@ _MISSING_LEFT = 2
 _LEARNT_MISSING = 8
 
 
-def lightgbm_forest(booster: lightgbm.Booster, n_classes: int, typical: Floats) -> Forest:
+def lightgbm_forest(
+    booster: lightgbm.Booster, n_classes: int, typical: Floats, rounds: int | None = None
+) -> Forest:
     """Return a scorer equal to `booster.predict`, for the binary and multiclass objectives.
 
     The one difference: where a column had no gaps in training, LightGBM reads a gap as zero, which
     is an extreme age or hormone level. Here it goes the way of the column's `typical` value.
     """
     # The text form is many times quicker to read than `dump_model`'s nested JSON.
-    text = booster.model_to_string().partition("end of trees")[0]
+    text = booster.model_to_string(rounds).partition("end of trees")[0]
     trees = [_read_tree(block, typical) for block in text.split("\nTree=")[1:]]
     first_class = [1 if n_classes == 2 else t % n_classes for t in range(len(trees))]
     return Forest.from_trees(trees, n_classes, "softmax", first_class)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.sample import Sample
-from rarecast_models.scoring.embedding import NUMBER, common_levels
+from rarecast_models.scoring.embedding import NUMBER, common_levels, medians
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.nodes import LEAF, Nodes
 
@@ -18,24 +18,30 @@ _LARGEST = 1e30
 
 @dataclass(frozen=True, eq=False)
 class TreeInputs:
-    """The columns that the trees see: each number as it is, and a flag per common category."""
+    """The columns that the trees see: each number as it is, and a flag per common category.
+
+    A gap stays a gap unless `fill` has a number for its column.
+    """
 
     column: Ints
     level: Ints
+    fill: Floats
 
     @classmethod
-    def fit(cls, sample: Sample) -> "TreeInputs":
+    def fit(cls, sample: Sample, fill_gaps: bool = False) -> "TreeInputs":
         pairs = []
         for column, is_category in enumerate(sample.categorical):
             values = sample.matrix[:, column]
             levels = common_levels(values[~np.isnan(values)]) if is_category else [NUMBER]
             pairs += [(column, level) for level in levels or [0]]
-        return cls(*np.array(pairs).T)
+        columns, levels_seen = np.array(pairs).T
+        fill = medians(sample.matrix) if fill_gaps else np.full(len(sample.categorical), np.nan)
+        return cls(columns, levels_seen, np.where(sample.categorical, np.nan, fill))
 
     def apply(self, matrix: Floats) -> NDArray[np.float32]:
         inputs = np.empty((len(matrix), len(self.column)), np.float32, order="F")
         for j, (column, level) in enumerate(zip(self.column, self.level, strict=True)):
-            values = matrix[:, column]
+            values = np.where(np.isnan(matrix[:, column]), self.fill[column], matrix[:, column])
             inputs[:, j] = values.clip(-_LARGEST, _LARGEST) if level == NUMBER else values == level
         return inputs
 
@@ -48,10 +54,12 @@ class TreeInputs:
         on_flag = is_split & (self.level[seen] != NUMBER)
         values = np.zeros((tree.node_count, n_classes))
         values[:, estimator.classes_.astype(int)] = tree.value[:, 0]
+        threshold, fill = _widen(tree.threshold), self.fill[self.column[seen]]
+        missing_left = np.where(np.isnan(fill), tree.missing_go_to_left > 0, fill <= threshold)
         return Nodes(
             feature=self.column[seen].astype(np.int32),
-            threshold=_widen(tree.threshold),
-            missing_left=tree.missing_go_to_left.astype(bool) & ~on_flag,
+            threshold=threshold,
+            missing_left=missing_left & ~on_flag,
             left=np.where(on_flag, tree.children_right, tree.children_left).astype(np.int32),
             right=np.where(on_flag, tree.children_left, tree.children_right).astype(np.int32),
             set_bounds=np.append(0, np.cumsum(on_flag)).astype(np.int32),

@@ -89,6 +89,12 @@ def common_levels(present: Floats) -> list[int]:
     return sorted(int(code) for code in codes[np.argsort(-counts, kind="stable")[:MAX_LEVELS]])
 
 
+def medians(matrix: Floats) -> Floats:
+    """Return each column's median, or 0 where it has no value."""
+    present = (column[~np.isnan(column)] for column in matrix.T)
+    return np.array([np.median(values) if len(values) else 0.0 for values in present])
+
+
 def _number_axis(present: Floats) -> tuple[float, float, float]:
     if len(present) == 0:
         return 0.0, 0.0, 0.0

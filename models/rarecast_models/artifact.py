@@ -1,0 +1,102 @@
+"""How a model is saved: a joblib file of built-in types and NumPy arrays, and nothing else.
+
+No class of ours or of a library is pickled, so an upgrade of either cannot break a saved model.
+"""
+
+import io
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+
+from rarecast_models.errors import InputError
+from rarecast_models.evaluation import rules
+from rarecast_models.evaluation.calibration import Calibration
+from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.drift import Bins, Reference
+from rarecast_models.evaluation.held_out import HeldOut
+from rarecast_models.evaluation.plan import Folds
+from rarecast_models.model import Model
+from rarecast_models.scoring.blend import Blend
+from rarecast_models.scoring.cascade import Cascade
+from rarecast_models.scoring.dense import Dense
+from rarecast_models.scoring.embedding import Embedding
+from rarecast_models.scoring.forest import Forest
+from rarecast_models.scoring.neighbours import Neighbours
+from rarecast_models.scoring.nodes import Nodes
+from rarecast_models.scoring.reweighted import Reweighted
+from rarecast_models.tabular.encoder import Encoder
+
+FORMAT_VERSION = 1
+
+# These names and their classes' field names are the file format.
+_KINDS: dict[str, Any] = {
+    "model": Model,
+    "held_out": HeldOut,
+    "folds": Folds,
+    "reference": Reference,
+    "bins": Bins,
+    "classes": Classes,
+    "calibration": Calibration,
+    "native_rule": rules.NativeRule,
+    "threshold_rule": rules.ThresholdRule,
+    "cost_rule": rules.CostRule,
+    "amount_rule": rules.AmountRule,
+    "forest": Forest,
+    "nodes": Nodes,
+    "dense": Dense,
+    "embedding": Embedding,
+    "neighbours": Neighbours,
+    "blend": Blend,
+    "cascade": Cascade,
+    "reweighted": Reweighted,
+}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+
+Saved = TypeVar("Saved", Model, HeldOut)
+
+
+def dumps(saved: Model | HeldOut) -> bytes:
+    file = io.BytesIO()
+    joblib.dump({"format": FORMAT_VERSION, "content": _to_data(saved)}, file, protocol=5)
+    return file.getvalue()
+
+
+def loads(content: bytes, expected: type[Saved]) -> Saved:
+    """Like any pickle, a file runs code as it loads: load only those that you wrote."""
+    data = joblib.load(io.BytesIO(content))
+    if data["format"] > FORMAT_VERSION:
+        raise InputError(
+            "newer_format",
+            f"The file has format {data['format']}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade rarecast.",
+        )
+    loaded = _from_data(data["content"])
+    assert isinstance(loaded, expected)
+    return loaded
+
+
+def _to_data(value: Any) -> Any:
+    if isinstance(value, Encoder):
+        return {"kind": "encoder", "fields": value.to_data()}
+    if type(value) in _NAMES:
+        content = {field.name: _to_data(getattr(value, field.name)) for field in fields(value)}
+        return {"kind": _NAMES[type(value)], "fields": content}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_to_data, value))
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, np.ndarray | str | int | float):
+        return value
+    raise TypeError(f"{type(value).__name__} has no place in a saved model")
+
+
+def _from_data(data: Any) -> Any:
+    if isinstance(data, list | tuple):
+        return type(data)(map(_from_data, data))
+    if not isinstance(data, dict):
+        return data
+    if data["kind"] == "encoder":
+        return Encoder.from_data(data["fields"])
+    return _KINDS[data["kind"]](**{k: _from_data(v) for k, v in data["fields"].items()})

@@ -1,0 +1,157 @@
+"""Drift: how scored records compare with the training rows. Only counts per bin are ever kept."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.sample import Sample
+from rarecast_models.scoring.kernel import kernel
+from rarecast_models.tabular.encoder import Encoder
+
+EDGES = 13
+MISSING, UNSEEN, BINS = EDGES + 1, EDGES + 2, EDGES + 3
+# Fixed bands: quantiles of a rare class's score would all lie where nothing is at stake.
+SCORE_EDGES = (0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
+MIN_ROWS = 100
+PSI_LIMIT = 0.2
+
+
+class Shift(BaseModel):
+    psi: float | None = Field(description="Population stability index; null for too few rows.")
+    drifted: bool
+
+
+class FeatureShift(Shift):
+    missing_rate: float | None
+    training_missing_rate: float
+    unseen_rate: float | None = Field(description="The share of categories that training lacked.")
+
+
+class Drift(BaseModel):
+    rows: int
+    enough_rows: bool = Field(description=f"False below {MIN_ROWS} rows: nothing is judged.")
+    features: dict[str, FeatureShift]
+    score: Shift = Field(description="Of the probability of not being the commonest class.")
+    alert_rate: float | None = Field(description="The share not given the commonest class.")
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """A table of counts has a row per matrix column, one for the score, and one for the alerts.
+
+    A number's bin is how many of its column's `edges` lie below it. A category's bin is where its
+    code stands among them, or the last one if it is too rare to be there.
+    """
+
+    edges: Floats
+    categorical: Bools
+    commonest: int
+
+    def empty(self) -> Ints:
+        return np.zeros((len(self.edges) + 1, BINS), np.int64)
+
+    def add(self, counts: Ints, matrix: Floats, probabilities: Floats, decided: Ints) -> None:
+        _count(counts, matrix, self.edges, self.categorical)
+        score = 1 - probabilities[:, [self.commonest]]
+        _count(counts[-2:], score, self.edges[-1:], np.zeros(1, np.bool_))
+        counts[-1, 0] += np.count_nonzero(decided != self.commonest)
+
+    @staticmethod
+    def mark_unseen(counts: Ints, columns: Sequence[int]) -> None:
+        """The matrix shows an unseen category as missing; `columns` has an entry for each."""
+        unseen = np.bincount(np.array(columns, np.int64), minlength=len(counts))
+        counts[:, MISSING] -= unseen
+        counts[:, UNSEEN] += unseen
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    bins: Bins
+    counts: Ints
+
+
+@kernel
+def _count(counts: Ints, matrix: Floats, edges: Floats, categorical: Bools) -> None:
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            value, found = matrix[row, column], 0
+            if np.isnan(value):
+                found = MISSING
+            elif categorical[column]:
+                while found < EDGES and edges[column, found] != value:
+                    found += 1
+            else:
+                for e in range(EDGES):
+                    found += edges[column, e] < value
+            counts[column, found] += 1
+
+
+def fit_reference(sample: Sample, held_out_probabilities: Floats, classes: Classes) -> Reference:
+    edges = np.full((len(sample.categorical) + 1, EDGES), np.inf)
+    for column, is_category in enumerate(sample.categorical):
+        values, counts = np.unique(sample.matrix[:, column], return_counts=True)
+        values, counts = values[~np.isnan(values)], counts[~np.isnan(values)]
+        found = values[np.argsort(-counts, kind="stable")] if is_category else _cuts(values, counts)
+        edges[column, : len(found)] = found[:EDGES]
+    edges[-1, : len(SCORE_EDGES)] = SCORE_EDGES
+    bins = Bins(edges, sample.categorical, classes.commonest)
+    table = bins.empty()
+    bins.add(table, sample.matrix, held_out_probabilities, np.empty(0, np.int64))
+    return Reference(bins, table)
+
+
+def _cuts(values: Floats, counts: Ints) -> Floats:
+    """Cut at the deciles and just outside the range. A value that fills a bin gets its own."""
+    if len(values) == 0:
+        return values
+    shares = np.cumsum(counts) / counts.sum()
+    deciles = np.searchsorted(shares, np.arange(1, 10) / 10)
+    before_heavy = np.flatnonzero(counts > counts.sum() / 5) - 1
+    inner = values[np.union1d(deciles, before_heavy[before_heavy >= 0])][: EDGES - 2]
+    return np.unique([np.nextafter(values[0], -np.inf), *inner, values[-1]])
+
+
+def compare(reference: Reference, counts: Ints, encoder: Encoder) -> Drift:
+    rows = int(counts[-2].sum())
+    features = {}
+    for number, feature in enumerate(encoder.features):
+        column = encoder.source_feature.index(number)
+        expected, seen = reference.counts[column], counts[column]
+        if feature.type == "datetime":
+            # New records always have new dates, so only whether there is one is compared.
+            shift = _shift(
+                *(np.array([c[MISSING], c.sum() - c[MISSING]]) for c in (expected, seen))
+            )
+        else:
+            shift = _shift(expected, seen)
+        features[feature.name] = FeatureShift(
+            **dict(shift),
+            missing_rate=seen[MISSING] / rows if rows else None,
+            training_missing_rate=expected[MISSING] / expected.sum(),
+            unseen_rate=seen[UNSEEN] / rows if rows else None,
+        )
+    return Drift(
+        rows=rows,
+        enough_rows=rows >= MIN_ROWS,
+        features=features,
+        score=_shift(reference.counts[-2], counts[-2]),
+        alert_rate=counts[-1, 0] / rows if rows else None,
+    )
+
+
+def _shift(expected: Ints, seen: Ints) -> Shift:
+    if seen.sum() < MIN_ROWS:
+        return Shift(psi=None, drifted=False)
+    used = (expected + seen) > 0
+    # Half a row of the smaller side in every bin keeps an empty one from giving infinity.
+    floor = 0.5 / min(expected.sum(), seen.sum())
+    before, after = (c[used] / c.sum() + floor for c in (expected, seen))
+    psi = float(np.sum((after - before) * np.log(after / before)))
+    # With no drift, PSI times the effective size is about chi-squared; allow five deviations.
+    freedom = max(used.sum() - 1, 1)
+    chance = (freedom + 5 * np.sqrt(2 * freedom)) * (1 / expected.sum() + 1 / seen.sum())
+    return Shift(psi=psi, drifted=psi > max(PSI_LIMIT, chance))

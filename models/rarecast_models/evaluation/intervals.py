@@ -1,0 +1,99 @@
+"""95% intervals, by a bootstrap over rows or whole groups."""
+
+from dataclasses import dataclass
+from math import exp, factorial
+
+import numpy as np
+from pydantic import BaseModel
+
+from rarecast_models.arrays import Floats
+from rarecast_models.evaluation.metrics import Figures, Scored, figures
+from rarecast_models.evaluation.wilson import wilson
+
+Interval = tuple[float, float]
+
+# A random byte looked up here is a Poisson(1) count, many times quicker than drawing one.
+_POISSON = np.searchsorted(
+    np.cumsum([exp(-1) / factorial(k) for k in range(8)]), (np.arange(256) + 0.5) / 256
+).astype(np.float64)
+
+
+class Intervals(BaseModel):
+    per_class: dict[str, dict[str, Interval | None]]
+    overall: dict[str, Interval | None]
+
+
+@dataclass(frozen=True)
+class Replicates:
+    """Each metric on each resample. Two models' replicates on the same rows are paired."""
+
+    per_class: Figures
+    overall: Figures
+
+
+def bootstrap(scored: Scored) -> Replicates:
+    rows = len(scored.labels)
+    groups = None if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
+    units = rows if groups is None else groups.max() + 1
+    count = int(np.clip(1e8 / scored.probabilities.size, 100, 400))
+    rng, draws = np.random.default_rng(0), []
+    for _ in range(count):
+        weights = _POISSON.take(np.frombuffer(rng.bytes(units), np.uint8))
+        draws.append(figures(scored, weights if groups is None else weights[groups]))
+    per_class, overall = (
+        {metric: np.array([draw[part][metric] for draw in draws]) for metric in draws[0][part]}
+        for part in (0, 1)
+    )
+    return Replicates(per_class, overall)
+
+
+def percentile_interval(replicates: Floats) -> Interval | None:
+    known = replicates[np.isfinite(replicates)]
+    if len(known) == 0:
+        return None
+    low, high = np.quantile(known, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def intervals(scored: Scored, replicates: Replicates) -> Intervals:
+    """Resampling five cases, all caught, always catches all. So Wilson's interval is a floor."""
+    per_class, overall = figures(scored, np.ones(len(scored.labels)))
+    confusion = scored.confusion()
+    return Intervals(
+        per_class={
+            name: {
+                metric: _hull(
+                    values[k],
+                    percentile_interval(replicates.per_class[metric][:, k]),
+                    _counting_interval(metric, values[k], confusion, k),
+                )
+                for metric, values in per_class.items()
+            }
+            for k, name in enumerate(scored.classes.names)
+        },
+        overall={
+            metric: _hull(float(value), percentile_interval(replicates.overall[metric]))
+            for metric, value in overall.items()
+        },
+    )
+
+
+def _counting_interval(metric: str, value: float, confusion: Floats, k: int) -> Interval | None:
+    if np.isnan(value):
+        return None
+    hits, support, alerts = confusion[k, k], confusion[k].sum(), confusion[:, k].sum()
+    others = confusion.sum() - support
+    if metric == "f1":
+        # F1 is 2J / (1 + J), where J is the share of hits among cases and alerts.
+        low, high = wilson(hits / (support + alerts - hits), support + alerts - hits)
+        return 2 * low / (1 + low), 2 * high / (1 + high)
+    if metric == "roc_auc":
+        return wilson(value, min(support, others)) if value == 1 else None
+    return wilson(value, {"precision": alerts, "specificity": others}.get(metric, support))
+
+
+def _hull(value: float, *found: Interval | None) -> Interval | None:
+    if not np.isfinite(value):
+        return None
+    ends = [value, *(end for interval in found if interval for end in interval)]
+    return float(min(ends)), float(max(ends))

@@ -1,0 +1,156 @@
+"""Metrics of scored rows. Undefined values are NaN in arrays and None in reports."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.errors import Notice
+from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.ranking import Ranking
+
+Figures = dict[str, Floats]
+
+
+class ClassMetrics(BaseModel):
+    support: int
+    precision: float | None
+    recall: float | None
+    specificity: float | None
+    f1: float | None
+    error_rate: float | None = Field(description="The share of this class that is missed.")
+    average_precision: float | None
+    roc_auc: float | None
+
+
+class Metrics(BaseModel):
+    per_class: dict[str, ClassMetrics]
+    accuracy: float
+    balanced_accuracy: float | None
+    macro_f1: float | None
+    g_mean: float | None
+    mcc: float | None
+    log_loss: float
+    brier: float
+    average_precision: float | None = Field(description="The mean over the rare classes.")
+    rare_f1: float | None = Field(description="The mean F1 of the rare classes.")
+    confusion_matrix: list[list[int]] = Field(
+        description="A row per true class and a column per predicted one, in the order of classes."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """Labelled rows with what a model said of them. Rows of one group are not independent."""
+
+    classes: Classes
+    labels: Ints
+    probabilities: Floats
+    decided: Ints
+    groups: Ints | None = None
+
+    def take(self, rows: Bools) -> "Scored":
+        return replace(
+            self,
+            labels=self.labels[rows],
+            probabilities=self.probabilities[rows],
+            decided=self.decided[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    @cached_property
+    def rankings(self) -> list[Ranking]:
+        return [Ranking(column, self.labels == k) for k, column in enumerate(self.probabilities.T)]
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Each row's log loss and Brier score. With two classes, Brier counts one of them."""
+        right = self.probabilities[np.arange(len(self.labels)), self.labels]
+        squares = np.einsum("nk,nk->n", self.probabilities, self.probabilities) - 2 * right + 1
+        halves = 2 if len(self.classes.names) == 2 else 1
+        return np.array([-np.log(np.maximum(right, 1e-15)), np.maximum(squares, 0) / halves])
+
+    @cached_property
+    def cells(self) -> Ints:
+        return self.labels * len(self.classes.names) + self.decided
+
+    def confusion(self, weights: Floats | None = None) -> Floats:
+        size = len(self.classes.names)
+        return np.bincount(self.cells, weights, size * size).reshape(size, size).astype(np.float64)
+
+
+def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
+    """Return the per-class and the overall metrics, counting each row `weights` times."""
+    confusion = scored.confusion(weights)
+    hits, support, alerts = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
+    total, rare = support.sum(), scored.classes.rare
+    precision_area, roc_area = np.array([ranking.areas(weights) for ranking in scored.rankings]).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        recall = hits / support
+        f1 = np.where(support > 0, 2 * hits / (support + alerts), np.nan)
+        per_class = {
+            "precision": hits / alerts,
+            "recall": recall,
+            "specificity": (total - support - alerts + hits) / (total - support),
+            "f1": f1,
+            "error_rate": 1 - recall,
+            "average_precision": precision_area,
+            "roc_auc": roc_area,
+        }
+        # A mean over the classes says nothing when the rows hold only one.
+        several = 1.0 if np.count_nonzero(support) > 1 else np.nan
+        spread = (total**2 - alerts @ alerts) * (total**2 - support @ support)
+        log_loss, brier = scored.losses @ weights / total
+        overall = {
+            "accuracy": hits.sum() / total,
+            "balanced_accuracy": _mean(recall) * several,
+            "macro_f1": _mean(f1) * several,
+            "g_mean": np.exp(_mean(np.log(recall))) * several,
+            "mcc": (hits.sum() * total - support @ alerts) / np.sqrt(spread),
+            "log_loss": log_loss,
+            "brier": brier,
+            "average_precision": _mean(precision_area[rare]),
+            "rare_f1": _mean(f1[rare]),
+        }
+    return per_class, overall
+
+
+def _mean(values: Floats) -> float:
+    defined = values[~np.isnan(values)]
+    return float(defined.mean()) if len(defined) else np.nan
+
+
+def defined(value: Any) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def measure(scored: Scored) -> Metrics:
+    per_class, overall = figures(scored, np.ones(len(scored.labels)))
+    confusion = scored.confusion().astype(int)
+    classes = {
+        name: {"support": confusion[k].sum()} | {m: defined(v[k]) for m, v in per_class.items()}
+        for k, name in enumerate(scored.classes.names)
+    }
+    return Metrics.model_validate(
+        {"per_class": classes, "confusion_matrix": confusion.tolist()}
+        | {metric: defined(value) for metric, value in overall.items()}
+    )
+
+
+def undefined_warnings(metrics: Metrics) -> list[Notice]:
+    """Say why each null is null."""
+    reasons = []
+    for name, of_class in metrics.per_class.items():
+        nulls = ", ".join(metric for metric, value in of_class if value is None)
+        if of_class.support == 0:
+            reasons.append(f"No tested row is of class {name!r}, so it has no {nulls}.")
+        elif of_class.specificity is None:
+            reasons.append(f"Every tested row is of class {name!r}, so it has no {nulls}.")
+        elif nulls:
+            reasons.append(f"No row was predicted as {name!r}, so it has no {nulls}.")
+    if nulls := ", ".join(metric for metric, value in metrics if value is None):
+        reasons.append(f"Too few classes were tested or predicted to give {nulls}.")
+    return [Notice("undefined_metric", reason) for reason in reasons]

@@ -1,0 +1,158 @@
+"""The validation plan: which rows each fit sees, and which held-out rows may make which choice."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rarecast_models.arrays import Floats, Ints
+from rarecast_models.errors import InputError, Notice
+from rarecast_models.evaluation.splits import Split, group_numbers, stratified_folds
+from rarecast_models.sample import Sample
+from rarecast_models.scoring.kernel import inline, kernel
+from rarecast_models.tabular.duplicates import duplicate_groups
+
+# Large tables give steady figures from fewer fits.
+LARGE_TABLE = 100_000
+# The earliest share of a table in time order is only ever trained on.
+FIRST_TEST_AT = 0.4
+FEW_VALUES = 100
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Whatever is chosen from held-out scores is chosen, for each fold, on other folds' rows.
+
+    That covers when boosting stops, blend weights, calibration and the decision rule. In time
+    order only earlier folds may choose, so the first fold informs the rest and is not reported.
+    """
+
+    count: int
+    in_time_order: bool
+
+    def choosers(self, fold: int) -> list[int]:
+        """`fold == count` stands for the served model, for which every fold chooses."""
+        if self.in_time_order:
+            return list(range(max(fold, 1)))
+        return [other for other in range(self.count) if other != fold]
+
+    @property
+    def reported(self) -> range:
+        return range(int(self.in_time_order), self.count)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`sample.groups` joins the user's groups with duplicate rows."""
+
+    sample: Sample
+    splits: list[Split]
+    folds: Folds
+    warnings: list[Notice]
+
+    @property
+    def test_rows(self) -> Ints:
+        return np.concatenate([test for _, test in self.splits])
+
+    @property
+    def test_folds(self) -> Ints:
+        return np.repeat(np.arange(len(self.splits)), [len(test) for _, test in self.splits])
+
+
+def make_plan(
+    sample: Sample, folds: int | None, seed: int, times: Floats | None = None, gap: float = 0.0
+) -> Plan:
+    wanted = folds or (3 if len(sample) > LARGE_TABLE and times is None else 5)
+    sample, warnings = _group_duplicates(sample)
+    if times is None:
+        splits = stratified_folds(sample, wanted, seed)
+    else:
+        splits = _time_splits(sample, times, wanted, gap)
+        warnings += _untimed(times)
+    if len(splits) < 2:
+        raise InputError("too_few_rows", _why_no_splits(times is not None))
+    if len(splits) < wanted:
+        message = f"The rows allow only {len(splits)} validation folds, not {wanted}."
+        warnings.append(Notice("fewer_folds", message))
+    return Plan(sample, splits, Folds(len(splits), times is not None), warnings)
+
+
+def _why_no_splits(in_time_order: bool) -> str:
+    if in_time_order:
+        return (
+            "Validation in time order needs two periods that each follow rows of at least two "
+            "classes. Add data, shorten time_gap, or leave out time_column."
+        )
+    return (
+        "There are too few distinct rows (or groups) to test a model on some while training on "
+        "the rest. Add data."
+    )
+
+
+def _group_duplicates(sample: Sample) -> tuple[Sample, list[Notice]]:
+    twins = duplicate_groups(sample.matrix)
+    if len(np.unique(twins)) == len(sample):
+        return sample, []
+    if _repeats_by_chance(sample.matrix):
+        message = (
+            "The features take so few values that equal rows are bound to occur, in new data too. "
+            "They were validated as separate cases; set group_column if they are copies."
+        )
+        return sample, [Notice("few_distinct_rows", message)]
+    if sample.groups is None:
+        return replace(sample, groups=twins), []
+    return replace(sample, groups=_linked(group_numbers(sample), twins)), []
+
+
+def _repeats_by_chance(matrix: Floats) -> bool:
+    """Whether every column has few values, and a row would expect a twin by chance alone.
+
+    Holding out all copies of a row would then test on combinations that the fit never met, which
+    says nothing about a model that will meet nothing else.
+    """
+    expected_twins = len(matrix) - 1.0
+    for column in matrix.T:
+        counts = np.unique(column, return_counts=True)[1]
+        if len(counts) > FEW_VALUES:
+            return False
+        expected_twins *= np.sum((counts / len(matrix)) ** 2)
+    return bool(expected_twins >= 1)
+
+
+@kernel
+def _linked(first: Ints, second: Ints) -> Ints:
+    """Join the rows that share either number, directly or through other rows."""
+    offset = first.max() + 1
+    parent = np.arange(offset + second.max() + 1)
+    for row in range(len(first)):
+        parent[_root(parent, second[row] + offset)] = _root(parent, first[row])
+    return np.array([_root(parent, group) for group in first])
+
+
+@inline
+def _root(parent: Ints, member: int) -> int:
+    while parent[member] != member:
+        parent[member] = parent[parent[member]]
+        member = parent[member]
+    return member
+
+
+def _time_splits(sample: Sample, times: Floats, folds: int, gap: float) -> list[Split]:
+    """Test each period with a fit on all that came at least `gap` before it."""
+    known = times[~np.isnan(times)]
+    if len(known) == 0:
+        return []
+    shares = np.linspace(FIRST_TEST_AT, 1, folds, endpoint=False)
+    starts = np.unique(np.quantile(known, shares, method="higher"))
+    groups, splits = group_numbers(sample), []
+    for start, stop in zip(starts, [*starts[1:], np.inf], strict=True):
+        train = times < start - gap
+        test = (times >= start) & (times < stop) & ~np.isin(groups, groups[train])
+        if test.any() and len(np.unique(sample.labels[train])) > 1:
+            splits.append((np.flatnonzero(train), np.flatnonzero(test)))
+    return splits
+
+
+def _untimed(times: Floats) -> list[Notice]:
+    count = int(np.isnan(times).sum())
+    message = f"{count} rows have no time. The model learns from them, but validation skips them."
+    return [Notice("rows_without_time", message)] if count else []

@@ -1,0 +1,77 @@
+"""The report on scored rows, the same after training and on a new labelled file."""
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from rarecast_models.arrays import Floats, Ints
+from rarecast_models.errors import Notice
+from rarecast_models.evaluation.curves import Curves, curves
+from rarecast_models.evaluation.goals import CostMatrix, Goal, ReviewCost
+from rarecast_models.evaluation.intervals import Intervals, bootstrap, intervals
+from rarecast_models.evaluation.metrics import Metrics, Scored, measure, undefined_warnings
+from rarecast_models.evaluation.rules import AmountRule, CostRule, Rule
+
+MAX_SUBGROUPS = 50
+
+# Each row's subgroup, and the subgroups' names.
+Subgroups = tuple[Ints, tuple[str, ...]]
+
+
+class Money(BaseModel):
+    """Totals over the tested rows."""
+
+    cost: float
+    cost_without_model: float = Field(description="The cost of raising no alert at all.")
+    saved: float
+
+
+class Evaluation(BaseModel):
+    rows: int = Field(description="How many rows the metrics come from.")
+    metrics: Metrics
+    intervals: Intervals = Field(description="95% intervals for the metrics.")
+    curves: dict[str, Curves] = Field(description="For each rare class that the rows hold.")
+    money: Money | None = Field(description="Given when the goal has costs.")
+    subgroups: dict[str, Metrics] | None = Field(
+        description=f"For the {MAX_SUBGROUPS} commonest values of subgroup_column."
+    )
+    warnings: list[Notice]
+
+
+def evaluate(
+    scored: Scored, goal: Goal, rule: Rule, amounts: Floats | None, subgroups: Subgroups | None
+) -> Evaluation:
+    rows, metrics = len(scored.labels), measure(scored)
+    has_costs = isinstance(goal, CostMatrix | ReviewCost)
+    return Evaluation(
+        rows=rows,
+        metrics=metrics,
+        warnings=undefined_warnings(metrics),
+        intervals=intervals(scored, bootstrap(scored)),
+        curves={
+            scored.classes.names[k]: curves(scored.rankings[k])
+            for k in scored.classes.rare
+            if 0 < scored.rankings[k].cases < rows
+        },
+        money=_money(scored, rule, amounts) if has_costs else None,
+        subgroups=None if subgroups is None else _by_subgroup(scored, *subgroups),
+    )
+
+
+def _money(scored: Scored, rule: Rule, amounts: Floats | None) -> Money:
+    if isinstance(rule, CostRule):
+        cost = rule.costs[scored.labels, scored.decided].sum()
+        without = rule.costs[scored.labels, scored.classes.commonest].sum()
+    else:
+        assert isinstance(rule, AmountRule)
+        assert amounts is not None
+        at_stake = rule.at_stake(amounts) * (scored.labels == rule.positive)
+        flagged = scored.decided == rule.positive
+        cost = rule.review_cost * flagged.sum() + at_stake[~flagged].sum()
+        without = at_stake.sum()
+    return Money(cost=cost, cost_without_model=without, saved=without - cost)
+
+
+def _by_subgroup(scored: Scored, codes: Ints, names: tuple[str, ...]) -> dict[str, Metrics]:
+    present, counts = np.unique(codes, return_counts=True)
+    commonest = np.sort(present[np.argsort(-counts, kind="stable")[:MAX_SUBGROUPS]])
+    return {names[code]: measure(scored.take(codes == code)) for code in commonest}

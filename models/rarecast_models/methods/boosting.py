@@ -1,0 +1,88 @@
+"""LightGBM, with defaults that hold up on rare classes."""
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+
+from rarecast_models.estimators.lightgbm_trees import lightgbm_forest
+from rarecast_models.methods.fit import Fit
+from rarecast_models.methods.prepared import Prepared
+from rarecast_models.sample import Sample
+from rarecast_models.scoring.embedding import medians
+
+ROUNDS_PER_STEP = 10
+MAX_STEPS = 200
+# Enough rows to find bin edges and medians; more only slows the start.
+ROWS_FOR_BINS = 50_000
+
+
+def settings_for(sample: Sample, seed: int) -> dict[str, Any]:
+    # A leaf of rare rows has a tiny second derivative, so the stock Newton step overshoots and
+    # wrecks the ranking. The L2 penalty and the cap on the step prevent that.
+    n_classes = len(sample.classes)
+    leaf_rows = int(np.clip(min(len(sample) // 20, np.sort(sample.counts)[-2] // 2), 1, 20))
+    return {
+        "objective": "binary" if n_classes == 2 else "multiclass",
+        "num_class": 1 if n_classes == 2 else n_classes,
+        "lambda_l2": 1.0,
+        "max_delta_step": 2.0,
+        "min_data_in_leaf": leaf_rows,
+        "min_data_in_bin": min(leaf_rows, 3),
+        "min_data_per_group": 2 * leaf_rows,
+        "cat_smooth": min(leaf_rows, 10),
+        "feature_fraction_bynode": 0.5 if sample.matrix.shape[1] > 8 else 1.0,
+        "bin_construct_sample_cnt": ROWS_FOR_BINS,
+        "seed": seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "num_threads": 1,
+        "verbosity": -1,
+    }
+
+
+def _quieten_this_thread() -> None:
+    # LightGBM keeps its log level per thread, and sets it only when it reads parameters.
+    lightgbm.Dataset(np.zeros((1, 1)), params={"verbosity": -1, "num_threads": 1}).construct()
+
+
+class Boosting:
+    """A `Learner`. `settings` are LightGBM's parameters, over ours."""
+
+    def __init__(
+        self, prepared: Prepared, test: Sample | None, settings: dict[str, Any], seed: int
+    ) -> None:
+        sample = prepared.sample
+        settings = settings_for(sample, seed) | settings
+        rows = lightgbm.Dataset(
+            sample.matrix,
+            sample.labels,
+            weight=prepared.weights,
+            categorical_feature=np.flatnonzero(sample.categorical).tolist(),
+            # Without this, a table with no column to split on cannot be fitted at all.
+            params=settings | {"feature_pre_filter": False},
+        )
+        self._booster = lightgbm.Booster(settings, rows)
+        self._test_rows = len(test) if test else 0
+        if test:
+            self._booster.add_valid(rows.create_valid(test.matrix, test.labels), "test")
+        self._typical = medians(sample.matrix[:: -(-len(sample) // ROWS_FOR_BINS)])
+        self._n_classes = len(sample.classes)
+        self._details, self._warnings = prepared.details, prepared.warnings
+
+    def boost(self, rounds: int) -> None:
+        _quieten_this_thread()
+        for _ in range(rounds):
+            self._booster.update()
+
+    def step(self) -> float:
+        self.boost(ROUNDS_PER_STEP)
+        return self._booster.eval_valid()[0][2] * self._test_rows if self._test_rows else 0.0
+
+    def fit_at(self, steps: int) -> Fit:
+        return self.fit_after(steps * ROUNDS_PER_STEP)
+
+    def fit_after(self, rounds: int) -> Fit:
+        scorer = lightgbm_forest(self._booster, self._n_classes, self._typical, rounds)
+        kept = min(rounds, self._booster.current_iteration())
+        return Fit(scorer, self._details | {"n_estimators": kept}, self._warnings)

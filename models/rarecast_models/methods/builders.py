@@ -1,0 +1,41 @@
+"""The builder for each catalogue entry but `auto`."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rarecast_models.methods import baboost, c45, ded_knn, ensembles, ksid, rebalancing, standard
+from rarecast_models.methods.cross_fit import CrossFit, Task, fit_each
+from rarecast_models.methods.fit import Fit, Run
+from rarecast_models.sample import Sample
+
+CrossFitter = Callable[[Task, Any], CrossFit]
+
+
+def _per_fold(build: Callable[[Sample, Any, Run], Fit]) -> CrossFitter:
+    return lambda task, parameters: fit_each(task, lambda rows, run: build(rows, parameters, run))
+
+
+def _after(rebalance: standard.Rebalance) -> CrossFitter:
+    return partial(standard.cross_fit, rebalance)
+
+
+BUILDERS: dict[str, CrossFitter] = {
+    "ksid": _per_fold(ksid.build),
+    "baboost": _per_fold(baboost.build),
+    "c45": _per_fold(c45.build_tree),
+    "c45_sampling": _per_fold(c45.build_sampling),
+    "ded_knn": _per_fold(ded_knn.build),
+    "none": _after(rebalancing.as_they_are),
+    "class_weight": _after(rebalancing.class_weight),
+    "smote": _after(rebalancing.smote),
+    "random_over": _after(rebalancing.random_over),
+    "random_under": _after(rebalancing.random_under),
+    "borderline_smote": _after(rebalancing.borderline_smote),
+    "adasyn": _after(rebalancing.adasyn),
+    "smote_tomek": _after(rebalancing.smote_tomek),
+    "smote_enn": _after(rebalancing.smote_enn),
+    "balanced_forest": _per_fold(ensembles.balanced_forest),
+    "easy_ensemble": _per_fold(ensembles.easy_ensemble),
+    "rusboost": _per_fold(ensembles.rusboost),
+}

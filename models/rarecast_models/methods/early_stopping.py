@@ -1,0 +1,52 @@
+"""Early stopping that sets no rows aside and does not flatter the report.
+
+The fits of all folds and the fit on all rows advance in step. Each is then cut back to the step
+that was best on the *other* folds' held-out rows, so no fold's rows choose the model that is tested
+on them, and the served model has all of the rows both to learn from and to choose by.
+"""
+
+from collections.abc import Callable
+from time import monotonic
+from typing import Protocol
+
+import numpy as np
+
+from rarecast_models.methods.cross_fit import CrossFit, Task
+from rarecast_models.methods.fit import Fit
+from rarecast_models.sample import Sample
+
+# Stop after this many steps, or a fifth of those so far, bring no gain worth serving.
+PATIENCE = 4
+MIN_GAIN = 1e-3
+# Progress reads one half after this many steps; how many there will be is not known.
+TYPICAL_STEPS = 20
+
+
+class Learner(Protocol):
+    def step(self) -> float:
+        """Learn a little more. Return the summed log loss of the test rows, or 0 with none."""
+
+    def fit_at(self, steps: int) -> Fit:
+        """Return the model as it was after this many steps."""
+
+
+def fit_in_step(
+    task: Task, start: Callable[[Sample, Sample | None], Learner], max_steps: int
+) -> CrossFit:
+    """`start` takes a fit's training rows and its test rows, if it has any."""
+    learners = task.map(lambda n: start(task.training_rows(n), task.test_rows(n)))
+    choosers = [task.plan.folds.choosers(n) for n in range(task.fits)]
+    best, lowest = np.ones(task.fits, dtype=int), np.full(task.fits, np.inf)
+    began = monotonic()
+    for steps in range(1, max_steps + 1):
+        losses = np.array(task.map(lambda n: learners[n].step()))
+        judged = np.array([losses[folds].sum() for folds in choosers])
+        waiting = steps - best <= np.maximum(PATIENCE, best // 5)
+        better = waiting & (judged < lowest * (1 - MIN_GAIN))
+        best[better], lowest[better] = steps, judged[better]
+        task.run.progress(steps / (steps + TYPICAL_STEPS))
+        # Reading the models out takes about as long as a step or two.
+        out_of_time = monotonic() + 2 * (monotonic() - began) / steps > task.deadline
+        if out_of_time or not waiting.any():
+            break
+    return task.collect(task.map(lambda n: learners[n].fit_at(int(best[n]))))
