@@ -1,0 +1,61 @@
+"""What routes ask FastAPI for."""
+
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Path, Query, Request, Response, Security
+from fastapi.security import HTTPBearer
+
+from rarecast.api.forms import MAX_VERSION
+from rarecast.db import Page, Window
+from rarecast.keys import Caller, Scope
+from rarecast.service import Service
+
+T = TypeVar("T")
+
+# For the OpenAPI document. The gate has checked the key before any route runs.
+_BEARER = HTTPBearer(scheme_name="ApiKey", auto_error=False)
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def _with_scope(*any_of: Scope) -> Any:
+    async def caller(request: Request, _: Annotated[Any, Security(_BEARER)]) -> Caller:
+        found: Caller = request.scope["caller"]
+        found.require(*any_of)
+        return found
+
+    return Depends(caller)
+
+
+class Paging:
+    """A list is a plain array. Headers give the total, and the address of the next page."""
+
+    def __init__(
+        self,
+        request: Request,
+        response: Response,
+        limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+        offset: Annotated[int, Query(ge=0, le=2**31 - 1)] = 0,
+    ) -> None:
+        self.window, self._url, self._headers = Window(limit, offset), request.url, response.headers
+
+    def items(self, page: Page[T]) -> list[T]:
+        self._headers["X-Total-Count"] = str(page.total)
+        following = self.window.offset + self.window.limit
+        if following < page.total:
+            url = self._url.include_query_params(offset=following)
+            self._headers["Link"] = f'<{url.path}?{url.query}>; rel="next"'
+        return page.items
+
+
+TheService = Annotated[Service, Depends(_service)]
+AnyKey = Annotated[Caller, _with_scope("predict", "train")]
+Predictor = Annotated[Caller, _with_scope("predict")]
+Trainer = Annotated[Caller, _with_scope("train")]
+Admin = Annotated[Caller, _with_scope("admin")]
+Paged = Annotated[Paging, Depends()]
+VersionNumber = Annotated[int, Path(ge=1, le=MAX_VERSION)]
+Force = Annotated[bool, Query(description="Cancel or delete whatever depends on it.")]

@@ -1,0 +1,127 @@
+"""One request and its answer, with the limits on its body."""
+
+import re
+from itertools import count
+from secrets import token_hex
+
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from rarecast.errors import ServiceError
+from rarecast.settings import MIB, Settings
+
+LARGE_BODY = 8 * MIB
+# Room for a form's other fields beside its file.
+FORM_OVERHEAD = MIB
+
+_CLIENT_ID = re.compile(rb"[\w.:-]{1,64}")
+
+
+class Admission:
+    """Numbers the requests, and counts the large ones under way."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.large = settings, 0
+        self._prefix, self._numbers = token_hex(6), count(1)
+
+    def request_id(self, given: bytes | None) -> str:
+        if given and _CLIENT_ID.fullmatch(given):
+            return given.decode()
+        return f"{self._prefix}-{next(self._numbers):x}"
+
+
+class Exchange:
+    """Wraps the ASGI channels. A body is refused as soon as it is known to be too large."""
+
+    __slots__ = (
+        "_admission",
+        "_is_large",
+        "_receive",
+        "_received",
+        "_send",
+        "headers",
+        "id",
+        "is_file",
+        "scope",
+        "status",
+    )
+
+    def __init__(self, scope: Scope, receive: Receive, send: Send, admission: Admission) -> None:
+        self.scope, self._receive, self._send, self._admission = scope, receive, send, admission
+        self.headers: dict[bytes, bytes] = dict(scope["headers"])
+        self.id = admission.request_id(self.headers.get(b"x-request-id"))
+        self.status = self._received = 0
+        self.is_file = self._is_large = False
+
+    def expect(self, is_file: bool) -> None:
+        """Say what kind of body this is, before reading it."""
+        self.is_file = is_file
+        self._admit(int(self.headers.get(b"content-length", 0)))
+
+    def _admit(self, size: int) -> None:
+        admission = self._admission
+        settings = admission.settings
+        if size > (
+            settings.max_file_bytes + FORM_OVERHEAD if self.is_file else settings.max_json_bytes
+        ):
+            raise _too_large(self.is_file, settings)
+        if size > LARGE_BODY and not self._is_large:
+            if admission.large >= settings.max_large_requests:
+                detail = f"{admission.large} requests of over 8 MiB are under way. Try again soon."
+                raise ServiceError(429, "too_many_large_requests", detail)
+            self._is_large = True
+            admission.large += 1
+
+    async def receive(self) -> Message:
+        message = await self._receive()
+        self._received += len(message.get("body", b""))
+        self._admit(self._received)
+        return message
+
+    async def chunk(self) -> tuple[bytes, bool]:
+        """Return the next part of the body, and whether more follows."""
+        message = await self.receive()
+        if message["type"] != "http.request":
+            raise ClientDisconnect
+        return message["body"], message["more_body"]
+
+    async def body(self) -> bytes:
+        part, more = await self.chunk()
+        if not more:
+            return part
+        parts = [part]
+        while more:
+            part, more = await self.chunk()
+            parts.append(part)
+        return b"".join(parts)
+
+    async def send(self, message: Message) -> None:
+        if message["type"] == "http.response.start":
+            self.status = message["status"]
+            message["headers"] = [*message["headers"], (b"x-request-id", self.id.encode())]
+        await self._send(message)
+
+    async def send_json(self, body: bytes) -> None:
+        """The quick way to answer 200."""
+        self.status = 200
+        headers = (
+            (b"content-type", b"application/json"),
+            (b"content-length", b"%d" % len(body)),
+            (b"x-request-id", self.id.encode()),
+        )
+        await self._send({"type": "http.response.start", "status": 200, "headers": headers})
+        await self._send({"type": "http.response.body", "body": body})
+
+    def close(self) -> None:
+        self._admission.large -= self._is_large
+
+
+def _too_large(is_file: bool, settings: Settings) -> ServiceError:
+    if is_file:
+        detail = f"The file is over the limit of {settings.max_file_bytes:,} bytes (RARECAST_MAX_FILE_BYTES)."
+    else:
+        detail = (
+            f"The body is over the limit of {settings.max_json_bytes:,} bytes "
+            "(RARECAST_MAX_JSON_BYTES). Send smaller batches, or CSV."
+        )
+    return ServiceError(413, "too_large", detail)

@@ -1,0 +1,106 @@
+"""The forms and JSON bodies that routes take. An unknown field is refused, never ignored."""
+
+from typing import Annotated, Any, cast
+
+import msgspec
+from fastapi import UploadFile
+from pydantic import BaseModel, ConfigDict, Field, StrictInt
+
+from rarecast.errors import ServiceError
+from rarecast.keys import Scope
+from rarecast.submission import Upload
+from rarecast.tables import Json
+from rarecast_models.catalogue.listing import DEFAULT_METHOD
+from rarecast_models.evaluation.goals import Goal
+
+MAX_VERSION = 999_999_999
+_PROMOTE = "Make the new version live even if the model has a live one. Needs the admin scope."
+
+
+def json_field(text: str, field: str, kind: type, example: str) -> Any:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        detail = f"{field} must be JSON such as {example}: {error}."
+        raise ServiceError(422, "invalid_option", detail) from None
+
+
+def json_object(text: str) -> Json:
+    return cast(Json, json_field(text or "{}", "options", dict, '{"ignore": ["notes"]}'))
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class _WithOptions(_Strict):
+    target: str | None = Field(default=None, description="The column that holds the label.")
+    options: str = Field(
+        default="{}",
+        description="One JSON object; see the TrainOptions schema.",
+        examples=['{"id_column": "patient_id", "goal": {"min_recall": 0.9}}'],
+    )
+
+
+def as_upload(file: UploadFile) -> Upload:
+    return Upload(file.file, file.filename or "")
+
+
+class DatasetForm(_WithOptions):
+    file: UploadFile = Field(description="CSV (plain or gzip), Parquet or xlsx.")
+
+
+class TableForm(_WithOptions):
+    file: UploadFile | None = Field(default=None, description="A table, or else give dataset.")
+    dataset: str | None = Field(default=None, description="The id of an uploaded data set.")
+
+    @property
+    def upload(self) -> Upload | None:
+        return as_upload(self.file) if self.file else None
+
+
+class RetrainForm(TableForm):
+    promote: bool = Field(default=False, description=_PROMOTE)
+
+
+class TrainForm(RetrainForm):
+    name: str = Field(description="The model that gets the new version.", examples=["thyroid"])
+    method: str = Field(default=DEFAULT_METHOD, description="One of GET /methods.")
+
+
+class CompareForm(TableForm):
+    methods: list[str] = Field(
+        description="Names, repeated or with commas between; or a JSON array of names and "
+        "{method, parameters, name} objects. none is always included.",
+        examples=[["smote,baboost"]],
+    )
+
+    def entries(self) -> list[Any]:
+        entries = []
+        for text in self.methods:
+            if text.lstrip().startswith("["):
+                entries += json_field(text, "methods", list, '["smote", {"method": "ksid"}]')
+            else:
+                entries += text.replace(",", " ").split()
+        return entries
+
+
+class AliasBody(_Strict):
+    version: Annotated[StrictInt, Field(ge=1, le=MAX_VERSION, examples=[2])]
+
+
+class ThresholdBody(_Strict):
+    goal: Goal = Field(examples=[{"min_recall": 0.9}])
+    promote: bool = Field(default=False, description=_PROMOTE)
+
+
+class EntryBody(_Strict):
+    job: str = Field(description="The id of a comparison that has succeeded.")
+    entry: str = Field(description="The entry's name: by default, its method.", examples=["smote"])
+    goal: Goal | None = Field(default=None, description="By default, the entry's own.")
+    promote: bool = Field(default=False, description=_PROMOTE)
+
+
+class KeyBody(_Strict):
+    name: str = Field(pattern=r"^[^\x00-\x1f]{1,100}$", examples=["card gateway"])
+    scopes: list[Scope] = Field(min_length=1, examples=[["predict"]])

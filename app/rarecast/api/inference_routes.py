@@ -1,0 +1,126 @@
+"""/v2: the Open Inference Protocol, as an adapter on the path that /predict takes."""
+
+from importlib.metadata import version as package_version
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Header, Request, Response
+from pydantic import BaseModel
+from starlette.concurrency import run_in_threadpool
+
+from rarecast import tensors
+from rarecast.api import admin_routes
+from rarecast.api.dependencies import AnyKey, Predictor, TheService, VersionNumber
+from rarecast.api.predict import INLINE_BYTES, INLINE_SECONDS, find_model
+from rarecast.model_cache import Served
+from rarecast.monitoring import Monitor
+
+router = APIRouter(prefix="/v2", tags=["open inference protocol"])
+router.get("/health/live", name="v2_live")(admin_routes.health)
+router.get("/health/ready", name="v2_ready")(admin_routes.readiness)
+
+
+class ServerMetadata(BaseModel):
+    name: str = "rarecast"
+    version: str
+    extensions: list[str] = ["binary_tensor_data"]
+
+
+class TensorMetadata(BaseModel):
+    name: str
+    datatype: str
+    shape: list[int]
+
+
+class ModelMetadata(BaseModel):
+    name: str
+    versions: list[str]
+    platform: str = "rarecast"
+    inputs: list[TensorMetadata]
+    outputs: list[TensorMetadata]
+    classes: list[str]
+
+
+class ModelReady(BaseModel):
+    name: str
+    ready: bool = True
+
+
+@router.get("")
+async def v2_server(caller: AnyKey) -> ServerMetadata:
+    return ServerMetadata(version=package_version("rarecast"))
+
+
+async def _live(service: TheService, name: str) -> Served:
+    return await find_model(service, name)
+
+
+async def _numbered(service: TheService, name: str, number: VersionNumber) -> Served:
+    return await find_model(service, f"{name}:{number}")
+
+
+def _add_model_routes(path: str, find: Any, suffix: str) -> None:
+    @router.get(path, name=f"v2_metadata{suffix}")
+    async def metadata(caller: AnyKey, served: Annotated[Served, Depends(find)]) -> ModelMetadata:
+        about = {
+            "name": served.name,
+            "versions": [str(served.version)],
+            "classes": served.model.classes.names,
+        }
+        return ModelMetadata.model_validate(about | tensors.describe(served.model))
+
+    @router.get(f"{path}/ready", name=f"v2_model_ready{suffix}")
+    async def ready(caller: AnyKey, served: Annotated[Served, Depends(find)]) -> ModelReady:
+        return ModelReady(name=served.name)
+
+    @router.post(
+        f"{path}/infer", name=f"v2_infer{suffix}", openapi_extra=_INFERENCE, response_model=None
+    )
+    async def infer(
+        request: Request,
+        service: TheService,
+        caller: Predictor,
+        served: Annotated[Served, Depends(find)],
+        json_length: Annotated[int | None, Header(alias=tensors.BINARY_HEADER, ge=1)] = None,
+    ) -> Response:
+        """Takes a tensor per feature, or one matrix if all features are numbers."""
+        body = await request.body()
+        # Before decoding, the rows are unknown; none takes less than a byte per feature.
+        most_rows = len(body) / len(served.model.encoder.features)
+        if len(body) <= INLINE_BYTES and most_rows * served.seconds_per_row < INLINE_SECONDS:
+            return _infer(served, service.monitor, body, json_length)
+        return await run_in_threadpool(_infer, served, service.monitor, body, json_length)
+
+
+def _infer(served: Served, monitor: Monitor, body: bytes, json_length: int | None) -> Response:
+    model, request = served.model, tensors.read_request(body, json_length)
+    encoded = model.encoder.encode_records(tensors.as_records(request.inputs, model))
+    decided, probabilities = model.score(encoded.matrix)
+    labels = [model.classes.names[k] for k in decided.tolist()]
+    outputs, binary = tensors.write_outputs(request, labels, probabilities)
+    monitor.observe(served, encoded, decided, probabilities)
+    answer: dict[str, Any] = {
+        "model_name": served.name,
+        "model_version": str(served.version),
+        "outputs": outputs,
+    }
+    if request.id is not None:
+        answer["id"] = request.id
+    if notices := [*encoded.warnings, *(n for row in encoded.row_warnings.values() for n in row)]:
+        answer["parameters"] = {"warnings": " ".join(notice.message for notice in notices[:10])}
+    head = msgspec.json.encode(answer)
+    if all(output.data is not None for output in outputs):
+        return Response(head, media_type="application/json")
+    headers = {tensors.BINARY_HEADER: str(len(head))}
+    return Response(head + binary, headers=headers, media_type="application/octet-stream")
+
+
+_EXAMPLE = {"inputs": [{"name": "TSH", "datatype": "FP64", "shape": [1], "data": [31.0]}]}
+_INFERENCE = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": {"type": "object"}, "example": _EXAMPLE}},
+    }
+}
+_add_model_routes("/models/{name}", _live, "")
+_add_model_routes("/models/{name}/versions/{number}", _numbered, "_of_version")

@@ -1,0 +1,15 @@
+"""The `rarecast` command. Each command imports what it needs, so that the others start quickly."""
+
+import typer
+
+from rarecast.cli import demo, key_commands, server_commands
+
+app = typer.Typer(
+    help="Find rare cases in tables.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(server_commands.app)
+app.add_typer(demo.app)
+app.add_typer(key_commands.app, name="keys")

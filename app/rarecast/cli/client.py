@@ -1,0 +1,60 @@
+"""Talking to a running service."""
+
+from typing import Annotated, Any
+
+import typer
+
+from rarecast.cli.failures import fail, local_settings
+
+Url = Annotated[str, typer.Option(envvar="RARECAST_URL", help="The service's address.")]
+DEFAULT_URL = "http://127.0.0.1:8000"
+
+
+class Client:
+    """Any refusal ends the command with the service's own explanation."""
+
+    def __init__(self, url: str) -> None:
+        import httpx
+
+        headers = {"Authorization": f"Bearer {_find_key()}"}
+        self._http = httpx.Client(
+            base_url=url, headers=headers, timeout=httpx.Timeout(None, connect=10)
+        )
+
+    def call(self, method: str, path: str, **arguments: Any) -> Any:
+        import httpx
+
+        try:
+            response = self._http.request(method, path, **arguments)
+        except httpx.HTTPError as error:
+            fail(f"No answer from {self._http.base_url} ({error}). Is `rarecast serve` running?")
+        if response.is_success:
+            return response.json()
+        is_problem = "problem+json" in response.headers.get("content-type", "")
+        fail(
+            response.json()["detail"]
+            if is_problem
+            else f"The server answered {response.status_code}."
+        )
+
+    def finish(self, job: dict[str, Any], title: str) -> dict[str, Any]:
+        """Show a job's progress until it ends. Return it if it succeeded."""
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as progress:
+            bar = progress.add_task(title, total=1)
+            while job["status"] in ("queued", "running"):
+                progress.update(
+                    bar, completed=job["progress"], description=f"{title}: {job['stage']}"
+                )
+                job = self.call("GET", f"/jobs/{job['id']}", params={"wait": 0.5})
+        if job["status"] != "succeeded":
+            fail(job["error"] or f"Job {job['id']} was cancelled.")
+        return job
+
+
+def _find_key() -> str:
+    with local_settings() as settings:
+        key = settings.api_key.get_secret_value() if settings.api_key else settings.saved_key()
+    return key or fail(f"No key: set RARECAST_API_KEY, or run this where {settings.key_file} is.")

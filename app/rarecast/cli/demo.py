@@ -1,0 +1,67 @@
+"""`rarecast demo`"""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rarecast.cli.client import DEFAULT_URL, Client, Url
+
+if TYPE_CHECKING:
+    from rarecast.synthetic import Records
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    url: Url = DEFAULT_URL,
+    save: Annotated[
+        Path | None, typer.Option(file_okay=False, help="Also write the tables to this folder.")
+    ] = None,
+) -> None:
+    """Train and score a synthetic fraud table and a synthetic thyroid-like table."""
+    from rarecast import synthetic
+
+    client = Client(url)
+    typer.echo("Both tables are synthetic. Their figures say nothing about real data.")
+    for kind, make in (("fraud", synthetic.fraud), ("thyroid", synthetic.thyroid)):
+        name, records = f"synthetic-{kind}", make()
+        table = synthetic.as_csv(records)
+        if save:
+            save.mkdir(parents=True, exist_ok=True)
+            (save / f"{name}.csv").write_bytes(table)
+        report = _train(client, name, table, list(records[0]))
+        _show_metrics(report)
+        _score(client, report, make(rows=2000, seed=1))
+
+
+def _train(client: Client, name: str, table: bytes, columns: list[str]) -> Any:
+    form = {"name": name, "target": columns[-1], "options": json.dumps({"id_column": columns[0]})}
+    job = client.call("POST", "/train", data=form, files={"file": (f"{name}.csv", table)})
+    job = client.finish(job, name)
+    return client.call("GET", f"/models/{name}/versions/{job['version']}")
+
+
+def _show_metrics(report: Any) -> None:
+    typer.echo(f"\n{report['model']}:{report['version']}, on {report['rows']:,} held-out rows")
+    typer.echo(f"  {'class':14}{'rows':>7}{'precision':>11}{'recall':>8}")
+    for label, of_class in report["metrics"]["per_class"].items():
+        precision, recall = (
+            f"{of_class[m]:.2f}" if of_class[m] is not None else "-"
+            for m in ("precision", "recall")
+        )
+        typer.echo(f"  {label:14}{of_class['support']:>7,}{precision:>11}{recall:>8}")
+
+
+def _score(client: Client, report: Any, unseen: "Records") -> None:
+    target, reference = report["target"], f"{report['model']}:{report['version']}"
+    case = next(record for record in unseen if record[target] == report["positive_class"])
+    record = {name: value for name, value in case.items() if name != target}
+    answer = client.call("POST", "/predict", params={"model": reference}, json=record)
+    prediction = answer["predictions"][0]
+    typer.echo(f"  A new {case[target]} case: {json.dumps(record)}")
+    typer.echo(
+        f"  Predicted {prediction['label']}, with probability {prediction['probabilities'][prediction['label']]:.3f}"
+    )

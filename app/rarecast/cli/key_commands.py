@@ -1,0 +1,72 @@
+"""keys create, list and revoke. They use the database itself, so a lost key locks nobody out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rarecast.cli.failures import fail, local_settings
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+app = typer.Typer(help="Manage API keys, on the server's own machine.", no_args_is_help=True)
+
+
+class ScopeChoice(StrEnum):
+    predict = "predict"
+    train = "train"
+    admin = "admin"
+
+
+@contextmanager
+def _session() -> Iterator["Session"]:
+    from rarecast.db import Database
+    from rarecast.migration import migrate_database
+
+    with local_settings() as settings:
+        if settings.database_url is None and not settings.data_dir.exists():
+            fail(
+                f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR to the server's."
+            )
+        migrate_database(settings, with_first_key=False)
+        with Database(settings).begin() as session:
+            yield session
+
+
+@app.command()
+def create(
+    name: str, scope: Annotated[list[ScopeChoice], typer.Option(help="May be given several times.")]
+) -> None:
+    """Make a key and print it. It cannot be shown again."""
+    from rarecast import keys
+
+    scopes: list[Any] = [choice.value for choice in scope]
+    with _session() as session:
+        key, secret = keys.create(session, keys.LOCAL_ACTOR, name, scopes)
+    typer.echo(f"Created key {key.id}:", err=True)
+    typer.echo(secret)
+
+
+@app.command("list")
+def list_keys() -> None:
+    """Show each key's id, scopes and name."""
+    from rarecast import keys
+    from rarecast.db import Window
+
+    with _session() as session:
+        for key in keys.listing(session, Window(limit=2**31 - 1)).items:
+            state = "revoked" if key.revoked_at else ",".join(key.scopes)
+            typer.echo(f"{key.id:24}  {state:19}  {key.name}")
+
+
+@app.command()
+def revoke(key_id: str) -> None:
+    """Revoke a key by its id."""
+    from rarecast import keys
+
+    with _session() as session:
+        keys.revoke(session, keys.LOCAL_ACTOR, key_id)
+    typer.echo(f"Revoked key {key_id}.")

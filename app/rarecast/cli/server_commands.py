@@ -1,0 +1,114 @@
+"""serve, api, worker and migrate."""
+
+import os
+import shlex
+import signal
+import sys
+import tempfile
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from rarecast.cli.failures import local_settings
+from rarecast.processes import signal_self_after, supervised_worker
+from rarecast.settings import Settings
+from rarecast.telemetry import set_up_logging
+
+app = typer.Typer()
+
+DRAIN_SECONDS = 25
+
+Host = Annotated[str, typer.Option(help="The address to listen on.")]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+Workers = Annotated[int, typer.Option(min=1, help="How many API processes to run.")]
+
+
+@app.command()
+def serve(host: Host = "127.0.0.1", port: Port = 8000, workers: Workers = 1) -> None:
+    """Migrate the database, then run the API and one worker."""
+    with local_settings() as settings:
+        _prepare(settings)
+        with supervised_worker():
+            _run_api(settings, host, port, workers)
+
+
+@app.command()
+def api(host: Host = "127.0.0.1", port: Port = 8000, workers: Workers = 1) -> None:
+    """Run the API alone. Jobs wait for a worker."""
+    with local_settings() as settings:
+        _prepare(settings)
+        _run_api(settings, host, port, workers)
+
+
+@app.command()
+def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+    """Run a worker alone."""
+    if supervised:
+        signal_self_after(lambda: os.read(0, 1), signal.SIGTERM)
+        # Let the API process have the processor while both start.
+        os.nice(10)
+    from rarecast.migration import migrate_database
+    from rarecast.worker.run import run_worker
+
+    with local_settings() as settings:
+        set_up_logging()
+        migrate_database(settings, with_first_key=False)
+        run_worker(settings)
+
+
+@app.command()
+def migrate() -> None:
+    """Bring the database up to date. The other commands do this too as they start."""
+    from rarecast.migration import migrate_database
+
+    with local_settings() as settings:
+        migrate_database(settings, with_first_key=False)
+    typer.echo("The database is up to date.")
+
+
+def _prepare(settings: Settings) -> None:
+    from rarecast.migration import migrate_database
+
+    set_up_logging()
+    migrate_database(settings, with_first_key=True)
+    # uvicorn raises the signal again once it has drained; ending normally lets us clean up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+
+
+def _run_api(settings: Settings, host: str, port: int, workers: int) -> None:
+    import uvicorn
+
+    typer.echo(_welcome(settings, host, port))
+    with ExitStack() as stack:
+        if workers > 1:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rarecast-metrics-"))
+            os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        uvicorn.run(
+            "rarecast.main:create_app",
+            factory=True,
+            host=host,
+            port=port,
+            workers=workers,
+            loop="uvloop",
+            http="httptools",
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            timeout_worker_healthcheck=60,
+        )
+
+
+def _welcome(settings: Settings, host: str, port: int) -> str:
+    """The curl line reads the key from where it is; the key itself is never printed."""
+    shown = "localhost" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    key = "$RARECAST_API_KEY"
+    if settings.api_key is None and settings.saved_key():
+        key = f"$(cat {shlex.quote(str(settings.key_file.resolve()))})"
+    url = f"http://{shown}:{port}"
+    return f'rarecast is starting at {url}. Try:\n\n  curl -H "Authorization: Bearer {key}" {url}/methods\n'

@@ -1,0 +1,32 @@
+"""Errors of the service itself. Faults in a file or an option are `InputError`s."""
+
+from typing import Any
+
+
+class ServiceError(Exception):
+    """`more` is added to the problem document."""
+
+    def __init__(self, status: int, code: str, detail: str, **more: Any) -> None:
+        super().__init__(status, code, detail)
+        self.status, self.code, self.detail, self.more = status, code, detail, more
+
+
+def not_found(kind: str, name: object, remedy: str) -> ServiceError:
+    shown = repr(name)[:120]
+    return ServiceError(404, f"{kind}_not_found", f"There is no {kind} {shown}. {remedy}")
+
+
+def in_use(what: str, dependants: list[str], effect: str) -> ServiceError:
+    detail = f"{what} is in use by {', '.join(dependants[:20])}. Add ?force=true to {effect}."
+    return ServiceError(409, "in_use", detail, dependants=dependants)
+
+
+def unavailable(part: str) -> ServiceError:
+    return ServiceError(
+        503, f"{part}_unavailable", f"The {part} cannot be reached. Try again soon."
+    )
+
+
+def disk_full() -> ServiceError:
+    detail = "The server's disk is full, and nothing was changed. Free some space and try again."
+    return ServiceError(507, "disk_full", detail)

@@ -1,0 +1,83 @@
+"""The access log and Prometheus metrics. Requests are noted quickly and written out in batches."""
+
+import os
+import sys
+from collections import Counter as Tally
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import msgspec
+from prometheus_client import CollectorRegistry, Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.registry import Collector
+
+_REGISTRY = CollectorRegistry()
+REQUESTS = Counter(
+    "rarecast_requests", "Requests answered.", ["method", "route", "status"], registry=_REGISTRY
+)
+LATENCY = Histogram(
+    "rarecast_request_seconds",
+    "Time to answer a request.",
+    ["route"],
+    buckets=(0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60),
+    registry=_REGISTRY,
+)
+PREDICTIONS = Counter(
+    "rarecast_predictions", "Records scored.", ["model", "version", "label"], registry=_REGISTRY
+)
+
+
+class Answered(msgspec.Struct, gc=False):
+    """One line of the access log. `route` is the pattern, so nothing a client typed is logged."""
+
+    time: datetime
+    request_id: str
+    method: str
+    route: str
+    status: int
+    seconds: float
+    key: str | None
+    level: str = "info"
+    message: str = "request"
+
+
+class RequestStats:
+    """Use from the event loop only."""
+
+    def __init__(self) -> None:
+        self._answered: list[Answered] = []
+        self._encoder = msgspec.json.Encoder()
+
+    def note(
+        self, request_id: str, method: str, route: str, status: int, seconds: float, key: str | None
+    ) -> None:
+        self._answered.append(
+            Answered(datetime.now(UTC), request_id, method, route, status, seconds, key)
+        )
+
+    def write_out(self) -> None:
+        answered, self._answered = self._answered, []
+        for labels, count in Tally((a.method, a.route, a.status) for a in answered).items():
+            REQUESTS.labels(*labels).inc(count)
+        observers = {route: LATENCY.labels(route).observe for route in {a.route for a in answered}}
+        for request in answered:
+            observers[request.route](request.seconds)
+        if answered:
+            sys.stderr.buffer.write(self._encoder.encode_lines(answered))
+            sys.stderr.flush()
+
+
+class _Exposed(Collector):
+    def __init__(self, jobs: dict[str, int]) -> None:
+        self._jobs = jobs
+
+    def collect(self) -> Iterator[Metric]:
+        several = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        yield from (MultiProcessCollector(None) if several else _REGISTRY).collect()  # type: ignore[no-untyped-call]
+        for status, count in self._jobs.items():
+            yield GaugeMetricFamily(f"rarecast_jobs_{status}", f"Jobs that are {status}.", count)
+
+
+def exposition(jobs: dict[str, int]) -> bytes:
+    return generate_latest(_Exposed(jobs))

@@ -1,0 +1,1 @@
+"""The worker: takes jobs from the queue and runs each fit in a child process."""
