@@ -110,6 +110,20 @@ def at_most(builder: Any, lanes: Any, limit: Any) -> Any:
     return builder.zext(builder.bitcast(passed, ir.IntType(LANES)), ir.IntType(64))
 
 
+@_operation(types.float32)
+def least(builder: Any, lanes: Any, bits: Any) -> Any:
+    """Return the least of the lanes whose bit is set, or infinity. None of those may be NaN."""
+    chosen = builder.trunc(bits, ir.IntType(LANES))
+    chosen = builder.bitcast(chosen, ir.VectorType(ir.IntType(1), LANES))
+    lanes = builder.select(chosen, lanes, _VECTOR([float("inf")] * LANES))
+    while (half := lanes.type.count // 2) > 0:
+        positions = ir.VectorType(ir.IntType(32), half)
+        low = builder.shuffle_vector(lanes, lanes, positions(list(range(half))))
+        high = builder.shuffle_vector(lanes, lanes, positions(list(range(half, 2 * half))))
+        lanes = builder.select(builder.fcmp_ordered("<", low, high), low, high)
+    return builder.extract_element(lanes, ir.IntType(32)(0))
+
+
 @_operation(types.int64)
 def first_lane(builder: Any, bits: Any) -> Any:
     """Return the position of the lowest bit that is set."""

@@ -43,28 +43,33 @@ class Index:
             raise ValueError(f"The points have {axes} axes, but the queries {queries.shape[1]}.")
         if not 1 <= k <= count:
             raise ValueError(f"k must be from 1 to the number of points, {count}, not {k}.")
+        placed, layout = to_frame(queries, *self._frame), self._layout
+        if len(queries) <= BATCH:
+            found = self._search(queries, placed, k)
+            if progress:
+                progress(1.0)
+            return found
+        # In this order, the queries of a batch need much the same leaves.
+        order = np.argsort(nearest_leaves(placed, layout.group_boxes, layout.leaf_boxes))
+        distances, indices = np.empty((len(order), k)), np.empty((len(order), k), np.int64)
+        for start in range(0, len(order), QUERIES_PER_REPORT):
+            rows = order[start : start + QUERIES_PER_REPORT]
+            distances[rows], indices[rows] = self._search(queries[rows], placed[rows], k)
+            if progress:
+                progress((start + len(rows)) / len(order))
+        return distances, indices
+
+    def _search(self, queries: Floats, placed: Singles, k: int) -> tuple[Floats, Ints]:
         work = Work(
             queries=queries,
-            placed=to_frame(queries, *self._frame),
+            placed=placed,
             squares=np.empty((len(queries), k)),
             indices=np.empty((len(queries), k), np.int64),
             limits=np.empty(len(queries), np.float32),
             margins=np.empty(len(queries)),
         )
-        order = self._by_place(work.placed)
-        for start in range(0, len(order), QUERIES_PER_REPORT):
-            rows = order[start : start + QUERIES_PER_REPORT]
-            search(rows, work, self._layout)
-            if progress:
-                progress((start + len(rows)) / len(order))
-        return np.sqrt(work.squares, out=work.squares), work.indices
-
-    def _by_place(self, placed: Singles) -> Ints:
-        """Order the queries so that those in a batch need much the same leaves."""
-        if len(placed) <= BATCH:
-            return np.arange(len(placed))
-        layout = self._layout
-        return np.argsort(nearest_leaves(placed, layout.group_boxes, layout.leaf_boxes))
+        search(np.arange(len(queries)), work, self._layout)
+        return np.sqrt(work.squares), work.indices
 
 
 def _checked(points: Floats) -> Floats:

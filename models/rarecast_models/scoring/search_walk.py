@@ -19,8 +19,8 @@ AXES_PER_CHECK = 8
 _ROUNDING = 2.0**-23
 # Distances below this may vanish when squared in float64, and then tie.
 _UNDERFLOW = 1e-150
-# A batch of squares below this adds up to less than infinity, which marks a group as done.
-_REMOTE = np.float32(1e35)
+# The most remote that a group can be rated, since infinity marks it as done.
+_REMOTE = np.finfo(np.float32).max
 
 
 class Work(NamedTuple):
@@ -50,15 +50,14 @@ def nearest_leaves(placed: Singles, group_boxes: Singles, leaf_boxes: Singles) -
 def search(rows: Ints, work: Work, layout: Layout) -> None:
     """Search each query's nearest group, then the others that may still hold a nearer point."""
     to_groups = np.empty((min(BATCH, len(rows)), len(layout.group_boxes) * LANES), np.float32)
-    remoteness = np.empty(len(layout.leaf_boxes), np.float32)
-    scratch = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
+    remoteness = np.empty(to_groups.shape[1], np.float32)
     visitors = np.empty(BATCH, np.int64)
     for start in range(0, len(rows), BATCH):
         batch = rows[start : start + BATCH]
         for q in range(len(batch)):
             _begin(work, batch[q])
             home = _nearest_group(layout.group_boxes, work.placed, batch[q], to_groups[q])
-            _visit(home, batch[q : q + 1], work, layout, scratch)
+            _visit(home, batch[q : q + 1], work, layout)
             to_groups[q, home] = np.nan
         for _ in range(_rank_groups(to_groups, batch, work.limits, remoteness)):
             group, count = _smallest(remoteness), 0
@@ -66,7 +65,7 @@ def search(rows: Ints, work: Work, layout: Layout) -> None:
             for q in range(len(batch)):
                 visitors[count] = batch[q]
                 count += to_groups[q, group] <= work.limits[batch[q]]
-            _visit(group, visitors[:count], work, layout, scratch)
+            _visit(group, visitors[:count], work, layout)
 
 
 @kernel
@@ -91,45 +90,46 @@ def _nearest_group(boxes: Singles, placed: Singles, row: int, to_groups: Singles
 def _rank_groups(to_groups: Singles, batch: Ints, limits: Singles, remoteness: Singles) -> int:
     """Rate the groups that any query still needs, and count them. Near ones tighten limits most."""
     needed = 0
-    for group in range(len(remoteness)):
-        total, wanted = np.float32(0), False
+    for start in range(0, len(remoteness), LANES):
+        total, wanted = lanes.zeros(), 0
         for q in range(len(batch)):
-            square = to_groups[q, group]
-            wanted |= square <= limits[batch[q]]
-            total += square if square < _REMOTE else np.float32(0)
-        remoteness[group] = total if wanted else np.inf
-        needed += wanted
+            squares = lanes.load(to_groups, q * len(remoteness) + start)
+            wanted |= lanes.at_most(squares, limits[batch[q]])
+            total = lanes.add(total, squares)
+        lanes.store(remoteness, start, total)
+        for lane in range(LANES):
+            if wanted >> lane & 1:
+                # The sum is NaN for a group that some query began in, which is as near as any.
+                value = remoteness[start + lane]
+                remoteness[start + lane] = min(value, _REMOTE) if value > 0 else 0
+                needed += 1
+            else:
+                remoteness[start + lane] = np.inf
     return needed
 
 
 @kernel
-def _visit(
-    group: int, rows: Ints, work: Work, layout: Layout, scratch: tuple[Singles, Singles]
-) -> None:
+def _visit(group: int, rows: Ints, work: Work, layout: Layout) -> None:
     """Offer each query the group's points that pass its limit, which shrinks meanwhile."""
-    to_leaves, to_points = scratch
     placed = work.placed
     summing_error = 1 + (placed.shape[1] + 8) * _ROUNDING
     for row in rows:
         limit = work.limits[row]
         boxes = _box_squares(layout.leaf_boxes, group, placed, row)
-        lanes.store(to_leaves, 0, boxes)
         near = lanes.at_most(boxes, limit)
         while near:
-            lane = _smallest_of(to_leaves, near) if limit == np.inf else lanes.first_lane(near)
+            lane = _smallest_of(boxes, near) if limit == np.inf else lanes.first_lane(near)
             near ^= 1 << lane
             leaf = layout.first_leaf[group] + lane
             found = _point_squares(layout.leaves, leaf, placed, row, limit)
             close = lanes.at_most(found, limit)
-            if close:
-                lanes.store(to_points, 0, found)
             while close:
-                lane = _smallest_of(to_points, close)
+                lane = _smallest_of(found, close)
                 last = _offer(layout.distinct[leaf, lane], row, work, layout)
                 reach = (np.sqrt(last) + _UNDERFLOW) * layout.scale + work.margins[row]
                 limit = np.float32(reach * reach * summing_error)
-                close &= lanes.at_most(lanes.load(to_points, 0), limit) & ~(1 << lane)
-                near &= lanes.at_most(lanes.load(to_leaves, 0), limit)
+                close &= lanes.at_most(found, limit) & ~(1 << lane)
+                near &= lanes.at_most(boxes, limit)
         work.limits[row] = limit
 
 
@@ -183,21 +183,17 @@ def _point_squares(leaves: Singles, leaf: int, placed: Singles, row: int, limit:
 
 @kernel
 def _smallest(values: Singles) -> int:
-    """Return the position of the least value. NaN is passed over; the first value is not one."""
-    best, least = 0, values[0]
-    for i in range(1, len(values)):
-        if values[i] < least:
-            best, least = i, values[i]
-    return best
+    """Return the position of the least of whole blocks of values. Some, not all, may be NaN."""
+    least = np.float32(np.inf)
+    for start in range(0, len(values), LANES):
+        block = lanes.load(values, start)
+        least = min(least, lanes.least(block, lanes.at_most(block, np.float32(np.inf))))
+    start = 0
+    while not lanes.at_most(lanes.load(values, start), least):
+        start += LANES
+    return int(start + lanes.first_lane(lanes.at_most(lanes.load(values, start), least)))
 
 
 @kernel
-def _smallest_of(values: Singles, bits: int) -> int:
-    best: int = lanes.first_lane(bits)
-    least = values[best]
-    while bits:
-        lane = lanes.first_lane(bits)
-        bits &= bits - 1
-        if values[lane] < least:
-            best, least = lane, values[lane]
-    return best
+def _smallest_of(values: Any, bits: int) -> int:
+    return int(lanes.first_lane(bits & lanes.at_most(values, lanes.least(values, bits))))
