@@ -30,7 +30,10 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt(summe)?|totale|totaal|å
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """`values` and `kinds` have a row for each column. `seen` is the kinds in each column."""
+    """`values` and `kinds` have a row for each column. `seen` is the kinds in each column.
+
+    `first` is each row's first cell in `tokens`, or 0 for a row of bare separators.
+    """
 
     tokens: Tokens
     first: Ints
@@ -58,7 +61,7 @@ class Reader:
     def __init__(
         self, file: BinaryIO, expected: Sequence[str], options: TableOptions, limits: Limits
     ) -> None:
-        self._source = open_source(file, options, limits)
+        self._source = open_source(file, expected, options, limits)
         self._limits = limits
         self.format = self._source.format
         self.warnings = self._source.warnings
@@ -95,6 +98,12 @@ class Reader:
         if self.format == "parquet":
             return f"Row {line - 1}, column {column!r}"
         return f"{'Line' if self.format == 'csv' else 'Row'} {line}, column {column!r}"
+
+    def expected_rows(self, batch: Batch) -> int:
+        """Estimate the file's rows, generously, from one batch. Return 0 if its size is unknown."""
+        if self._whole is not None:
+            return len(batch)
+        return int(1.1 * self._source.size * len(batch) / batch.tokens.used)
 
     def batches(self, keep_empty_rows: bool = False) -> Iterator[Batch]:
         """Yield the data rows. Rows of bare separators after the last record are never kept."""
@@ -139,7 +148,7 @@ class Reader:
             if not started and (last or (end and line >= self._first_line)):
                 skip, started = self._start(text[:end]), True
                 text, end, line = text[skip:], end - skip, line + (skip > 0)
-            tokens = split(text[:end] if started else b"", self.delimiter or ",", line)
+            tokens = split(memoryview(text)[: end * started], self.delimiter or ",", line)
             rest, line = text[tokens.used :], tokens.next_line
             stuck = len(rest) > _LONGEST_ROW
             if stuck and not tokens.fault:
@@ -209,7 +218,7 @@ class Reader:
             return False
         sums = np.isclose(np.nansum(above.values, axis=1), tokens.values[cells], atol=0.01)
         gaps = (tokens.kinds[cells] == EMPTY) & (above.seen & EMPTY == 0)
-        if not ((sums & (tokens.values[cells] != 0)).any() or gaps.any()):
+        if 2 * sums.sum() <= (tokens.kinds[cells] > TEXT).sum() and not gaps.any():
             return False
         self._warn_skipped(f"Skipped the row of totals on line {tokens.lines[rows[-1]]}.")
         return True

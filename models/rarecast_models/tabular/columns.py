@@ -1,13 +1,13 @@
 """Whole columns before they are typed: plain numbers as floats, and each other text only once."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Int32s, Ints
-from rarecast_models.tabular.batches import Batch
+from rarecast_models.tabular.batches import Batch, Reader
 from rarecast_models.tabular.strings import Bytes, Strings
 from rarecast_models.tabular.text import key_of, spell
 from rarecast_models.tabular.tokens import EMPTY, TEXT, WHOLE
@@ -43,6 +43,12 @@ class RawColumn:
         """Whether a number such as 1.10 was read, which cannot be written back from its float."""
         return bool(self.seen & ~(EMPTY | TEXT | WHOLE))
 
+    def blank(self, numbers: Sequence[float]) -> None:
+        """Empty the cells that hold these plain numbers. Call it before anything is counted."""
+        if numbers and (cells := np.isin(self.values, numbers)).any():
+            self.values[cells], self.kinds[cells] = np.nan, EMPTY
+            self.seen = int(np.bitwise_or.reduce(self.kinds))
+
     def first_row(self, text: int) -> int:
         return int(np.flatnonzero(self.kinds == TEXT)[np.argmax(self.codes == text)])
 
@@ -75,56 +81,89 @@ class RawColumn:
 
 
 class Collector:
-    """Gathers one column, batch by batch. With `as_text`, numbers are kept as they are spelt.
+    """Gathers some columns, batch by batch. Those `as_text` keep their numbers as spelt."""
 
-    A bytearray grows in place, where joining arrays at the end would need twice the memory.
-    """
+    def __init__(self, reader: Reader, positions: Sequence[int], as_text: Set[int]) -> None:
+        self._reader, self._positions, self._as_text = reader, list(positions), as_text
+        self._values = np.empty((len(positions), 0))
+        self._kinds = np.empty((len(positions), 0), dtype=np.uint8)
+        self._seen = np.zeros(len(positions), dtype=np.uint8)
+        self._texts = [_Texts() for _ in positions]
+        self._lines = bytearray()
+        self._rows = 0
+        # The empty cells in each of the file's columns, counted only if some are not collected.
+        self.empty = np.zeros(len(reader.names), dtype=np.int64)
 
-    def __init__(self, name: str, position: int, as_text: bool = False) -> None:
-        self._name, self._position, self._as_text = name, position, as_text
-        self._values, self._kinds, self._codes = bytearray(), bytearray(), bytearray()
-        self._data, self._ends = bytearray(), bytearray(8)
-        self._seen = 0
-        self._merged_size = 0
+    @property
+    def lines(self) -> Ints:
+        return np.frombuffer(self._lines, dtype=np.int64)
+
+    def read_all(self) -> dict[str, RawColumn]:
+        for batch in self._reader.batches():
+            self.add(batch)
+        return self.finish()
 
     def add(self, batch: Batch) -> None:
-        kinds, seen = batch.kinds[self._position], int(batch.seen[self._position])
-        if self._as_text:
-            kinds, seen = np.minimum(kinds, TEXT), seen & EMPTY | (TEXT if seen > EMPTY else 0)
-        self._values += batch.values[self._position].data
-        self._kinds += kinds.data
-        self._seen |= seen
-        if seen & TEXT:
-            codes, texts = batch.strings(self._position, (kinds == TEXT).nonzero()[0]).distinct()
-            self._codes += (codes + (len(self._ends) // 8 - 1)).data
-            self._ends += (texts.offsets[1:] + len(self._data)).data
-            self._data += texts.data.data
-            # Texts repeat from batch to batch. Merging at each fourfold growth keeps this linear.
-            if len(self._data) + len(self._ends) > max(2**22, 4 * self._merged_size):
-                codes, texts = self._merged()
-                self._codes = bytearray(codes.data)
-                self._data, self._ends = bytearray(texts.data.data), bytearray(texts.offsets.data)
-                self._merged_size = len(self._data) + len(self._ends)
+        rows = slice(self._rows, self._rows + len(batch))
+        if rows.stop > self._values.shape[1]:
+            self._grow(max(2 * rows.start, rows.stop, self._reader.expected_rows(batch)))
+        chosen: list[int] | slice = slice(None)
+        if len(self._positions) < len(batch.kinds):
+            chosen = self._positions
+            self.empty += (batch.kinds == EMPTY).sum(axis=1)
+        self._values[:, rows], self._kinds[:, rows] = batch.values[chosen], batch.kinds[chosen]
+        self._seen |= batch.seen[chosen]
+        self._lines += batch.lines.data
+        self._rows = rows.stop
+        for place, seen in enumerate(batch.seen[chosen].tolist()):
+            position = self._positions[place]
+            if seen & TEXT or position in self._as_text:
+                kinds = batch.kinds[position]
+                wanted = kinds > EMPTY if position in self._as_text else kinds == TEXT
+                self._texts[place].add(batch.strings(position, wanted.nonzero()[0]))
 
-    def finish(self) -> RawColumn:
-        values, kinds = np.frombuffer(self._values), np.frombuffer(self._kinds, dtype=np.uint8)
-        if self._as_text:
-            values.fill(np.nan)
-        return RawColumn(self._name, values, kinds, self._seen, *self._merged())
+    def finish(self) -> dict[str, RawColumn]:
+        columns = {}
+        for place, position in enumerate(self._positions):
+            values, kinds = self._values[place, : self._rows], self._kinds[place, : self._rows]
+            name, seen = self._reader.names[position], int(self._seen[place])
+            if position in self._as_text:
+                values.fill(np.nan)
+                np.minimum(kinds, TEXT, out=kinds)
+                seen = seen & EMPTY | (TEXT if seen > EMPTY else 0)
+            columns[name] = RawColumn(name, values, kinds, seen, *self._texts[place].merged())
+            self._texts[place] = _Texts()
+        return columns
 
-    def _merged(self) -> tuple[Int32s, Strings]:
+    def _grow(self, room: int) -> None:
+        """One large array gets huge pages, which are filled far faster than many small arrays."""
+        values = np.empty((len(self._values), room))
+        kinds = np.empty(values.shape, dtype=np.uint8)
+        values[:, : self._rows] = self._values[:, : self._rows]
+        kinds[:, : self._rows] = self._kinds[:, : self._rows]
+        self._values, self._kinds = values, kinds
+
+
+class _Texts:
+    """A column's texts so far, as codes into a list that repeats little."""
+
+    def __init__(self) -> None:
+        self._codes, self._data, self._ends = bytearray(), bytearray(), bytearray(8)
+        self._merge_at = 2**18
+
+    def add(self, texts: Strings) -> None:
+        start = len(self._ends) // 8 - 1
+        self._codes += np.arange(start, start + len(texts), dtype=np.int32).data
+        self._ends += (texts.offsets[1:] + len(self._data)).data
+        self._data += texts.data.data
+        # Merging only when the list has outgrown the codes keeps the total work linear.
+        if len(self._data) + len(self._ends) > max(self._merge_at, len(self._codes)):
+            codes, texts = self.merged()
+            self._codes = bytearray(codes.data)
+            self._data, self._ends = bytearray(texts.data.data), bytearray(texts.offsets.data)
+            self._merge_at = max(self._merge_at, 3 * (len(self._data) + len(self._ends)))
+
+    def merged(self) -> tuple[Int32s, Strings]:
         data = np.frombuffer(self._data, dtype=np.uint8)
         merged, texts = Strings(data, np.frombuffer(self._ends, dtype=np.int64)).distinct()
         return merged[np.frombuffer(self._codes, dtype=np.int32)], texts
-
-
-def collect(batches: Iterable[Batch], collectors: dict[int, Collector]) -> tuple[Ints, Ints]:
-    """Feed the collectors. Return each row's line, and the empty cells of every other column."""
-    lines, empty = bytearray(), np.zeros((), dtype=np.int64)
-    for batch in batches:
-        lines += batch.lines.data
-        if len(collectors) < len(batch.kinds):
-            empty = empty + (batch.kinds == EMPTY).sum(axis=1)
-        for collector in collectors.values():
-            collector.add(batch)
-    return np.frombuffer(lines, dtype=np.int64), empty

@@ -82,7 +82,8 @@ class Encoder:
     def from_data(cls, data: dict[str, Any]) -> "Encoder":
         rules = [_RULES[kind](**fields) for kind, fields in data["rules"]]
         amount = NumberRule(**data["amount"]) if data["amount"] else None
-        return cls(**data | {"rules": rules, "amount": amount})
+        arguments: dict[str, Any] = data | {"rules": rules, "amount": amount}
+        return cls(**arguments)
 
     def example(self) -> dict[str, Any]:
         """Return a record of medians and commonest values."""

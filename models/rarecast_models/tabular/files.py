@@ -5,8 +5,8 @@ from itertools import chain, cycle, islice
 
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
-from rarecast_models.errors import InputError
+from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.errors import InputError, Notice
 from rarecast_models.tabular.ambiguity import Evidence, ambiguous_number, located
 from rarecast_models.tabular.batches import Batch, Reader
 from rarecast_models.tabular.dates import ORDERS, read_moments
@@ -19,6 +19,7 @@ from rarecast_models.tabular.tokens import TEXT, UNSURE, marks_shown
 
 # Up to this many rows, looking each cell up is quicker than finding the distinct ones first.
 _FEW_ROWS = 100
+_EMPTY_ROW = Notice("empty_row", "This row is empty. It was scored with every value missing.")
 
 
 class FileEncoder:
@@ -75,6 +76,8 @@ class FileEncoder:
             self._put_categories(batch, encoded)
         plan.put_dates(encoded.matrix, [self._seconds(batch, rule, encoded) for rule in plan.dates])
         plan.check_numbers(encoded, self._missing_numbers)
+        for row in np.flatnonzero(batch.first == 0).tolist():
+            encoded.warn(row, _EMPTY_ROW)
         return encoded
 
     def _settle_points(self, batch: Batch, rule: NumberRule, values: Floats) -> None:
@@ -104,7 +107,7 @@ class FileEncoder:
         moments = read_moments(batch.strings(self.positions[rule.name]))
         orders = self._evidence.date_orders(rule.name, rule.order)
         seconds: Floats = moments.seconds[min(map(ORDERS.index, orders))].copy()
-        doubtful = np.isnan(seconds) | (moments.has_date < rule.has_date)
+        doubtful: Bools = np.isnan(seconds) | (~moments.has_date & rule.has_date)
         doubtful |= (moments.needs_order & (len(orders) > 1)) | bool(self._missing)
         if len(rows := doubtful.nonzero()[0]):
             seconds[rows] = self._read(batch, rule, rows, encoded)

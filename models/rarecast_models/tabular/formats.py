@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, BinaryIO
@@ -12,6 +12,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from rarecast_models.errors import InputError, Notice
+from rarecast_models.tabular.layout import HEAD_ROWS, holds_all
 from rarecast_models.tabular.options import Limits, TableOptions
 from rarecast_models.tabular.sources import (
     BLOCK,
@@ -32,7 +33,10 @@ _FLOAT_BYTES, _SHEET_CELL_BYTES = 8, 32
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
 
 
-def open_source(file: BinaryIO, options: TableOptions, limits: Limits) -> Source:
+def open_source(
+    file: BinaryIO, expected: Sequence[str], options: TableOptions, limits: Limits
+) -> Source:
+    """`expected` names columns that the table should hold, which helps to choose a sheet."""
     cursor = Cursor(file)
     check_size(cursor.size, limits)
     start = cursor.read(16)
@@ -46,7 +50,7 @@ def open_source(file: BinaryIO, options: TableOptions, limits: Limits) -> Source
         if "xl/workbook.xml" not in archive.namelist():
             return zipped_source(archive, options)
         _check_sheet_sizes(archive, limits)
-        return _workbook_source(file, options)
+        return _workbook_source(file, expected, options)
 
 
 def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
@@ -111,10 +115,10 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**place for place, letter in places)
 
 
-def _workbook_source(file: BinaryIO, options: TableOptions) -> Source:
+def _workbook_source(file: BinaryIO, expected: Sequence[str], options: TableOptions) -> Source:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    book = CalamineWorkbook.from_filelike(Cursor(file))
+    book = CalamineWorkbook.from_filelike(Cursor(file), load_merged_cells=False)
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if options.sheet is not None:
         found = match_names([options.sheet], book.sheet_names)
@@ -125,7 +129,7 @@ def _workbook_source(file: BinaryIO, options: TableOptions) -> Source:
                 + suggestion(options.sheet, book.sheet_names),
             )
         names = [book.sheet_names[found[options.sheet]]]
-    sheet = next((sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height), None)
+    sheet = _choose_sheet(map(book.get_sheet_by_name, names), expected)
     if sheet is None:
         return Source("xlsx", lambda: iter(()))
 
@@ -142,7 +146,20 @@ def _workbook_source(file: BinaryIO, options: TableOptions) -> Source:
     return source
 
 
-def _as_csv(rows: list[list[Any]]) -> bytes:
+def _choose_sheet(sheets: Iterable[Any], expected: Sequence[str]) -> Any:
+    """Take the first sheet that has the expected columns, or else the largest."""
+    largest, most = None, 0
+    for sheet in sheets:
+        if expected and sheet.height > 1:
+            rows = ([_cell_text(cell) for cell in row] for row in sheet.to_python(nrows=HEAD_ROWS))
+            if any(sum(map(bool, row)) > 1 and holds_all(row, expected) for row in rows):
+                return sheet
+        if sheet.height * sheet.width > most:
+            largest, most = sheet, sheet.height * sheet.width
+    return largest
+
+
+def _as_csv(rows: list[Any]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell_text, row) for row in rows)
     return text.getvalue().encode()

@@ -72,7 +72,7 @@ class Guesser:
         words = int(column.counts[stray].sum())
         if not words:
             return Numbers(numerals, unit)
-        distinct = len(np.unique(column.values[column.kinds > TEXT])) + int((~stray & ~blank).sum())
+        distinct = len(np.unique(column.values[column.kinds > TEXT])) + sum(map(bool, numerals))
         self._check_units(numerals, filled, distinct)
         graded = distinct <= _FEW_NUMBERS and unit != "" and not is_currency(unit)
         if forced or (words < STRAY_SHARE * filled and not graded and not named_as_id(column.name)):

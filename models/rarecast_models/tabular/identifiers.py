@@ -18,7 +18,8 @@ INDEX, ROW_NUMBER = "is a row index", "counts the rows"
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
 _ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "mrn", "ssn", "rowid", "编号", "序号"})
 _INDEX_NAME = re.compile(
-    r"unnamed: ?\d+(\.\d+)?|__index_level_\d+__|level_0|index|idx|rownames?|#|row[ _.]?(num(ber)?|no)?"
+    r"unnamed: ?\d+(\.\d+)?|__index_level_\d+__|level_0|index|idx|#"
+    r"|rownames?|row[ _.]?(num(ber)?|no)?"
 )
 _NUMBER_WORDS = frozenset({"no", "nr", "num", "number", "key", "ref", "reference", "serial", "#"})
 _MEASURES = frozenset({"time", "timestamp", "age", "day", "days", "year", "step", "amount"})
@@ -43,8 +44,8 @@ def why_numbers_identify(name: str, values: Floats, unnamed: bool, first: bool) 
         return None
     is_index = unnamed or bool(_INDEX_NAME.fullmatch(name.lower()))
     known = values[~np.isnan(values)]
-    rows, low = len(known), known.min()
-    span = known.max() - low + 1
+    rows, low = len(known), float(known.min())
+    span = float(known.max()) - low + 1
     hinted = is_index or named_as_id(name) or named_as_number(name)
     if not (hinted or span == rows) or (known != np.floor(known)).any():
         return None

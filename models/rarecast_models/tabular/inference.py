@@ -10,7 +10,7 @@ from rarecast_models.errors import InputError, Notice
 from rarecast_models.tabular import convert
 from rarecast_models.tabular.ambiguity import Evidence
 from rarecast_models.tabular.batches import Reader
-from rarecast_models.tabular.columns import Collector, RawColumn, collect
+from rarecast_models.tabular.columns import Collector, RawColumn
 from rarecast_models.tabular.convert import Column
 from rarecast_models.tabular.guesses import Categories, Dates, Guess, Guesser, Numbers
 from rarecast_models.tabular.identifiers import (
@@ -19,29 +19,32 @@ from rarecast_models.tabular.identifiers import (
     why_numbers_identify,
     why_texts_identify,
 )
+from rarecast_models.tabular.numerals import missing_numbers
 from rarecast_models.tabular.options import TableOptions
 from rarecast_models.tabular.roles import Roles
 from rarecast_models.tabular.text import NO_CATEGORY, keys_of, shown
 
 IGNORED = "is listed in ignore"
-_NEEDED = ("time_column", "amount_column", "subgroup_column")
-_CHOSEN = ("keep", "numeric", "categorical", *_NEEDED)
+NEEDED = ("time_column", "amount_column", "subgroup_column")
+_CHOSEN = ("keep", "numeric", "categorical", *NEEDED)
 
 
 def type_columns(
     raws: list[RawColumn], lines: Ints, reader: Reader, roles: Roles, options: TableOptions
 ) -> dict[str, Column]:
+    for raw in raws:
+        raw.blank(missing_numbers(options.missing))
     typist = _Typist(lines, reader, roles, options)
     guesses = [typist.guess(raw) for raw in raws]
     # 1.10 and 1.1 may be different categories, so such columns are read again as text.
-    again = {
-        position: Collector(raw.name, reader.names.index(raw.name), as_text=True)
-        for position, (raw, guess) in enumerate(zip(raws, guesses, strict=True))
+    again = [
+        reader.names.index(raw.name)
+        for raw, guess in zip(raws, guesses, strict=True)
         if isinstance(guess, Categories) and raw.lost_spelling
-    }
+    ]
     if again:
-        collect(reader.batches(), again)
-        raws = [again[at].finish() if at in again else raw for at, raw in enumerate(raws)]
+        texts = Collector(reader, again, set(again)).read_all()
+        raws = [texts.get(raw.name, raw) for raw in raws]
     columns = {
         raw.name: typist.convert(raw, guess) for raw, guess in zip(raws, guesses, strict=True)
     }

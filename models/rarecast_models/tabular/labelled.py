@@ -49,22 +49,22 @@ def read_labelled(
     found = match_names(extras, reader.names) | {
         target: find_column(target, reader.names, "target")
     }
-    texts = [
-        name for name in (target, encoder.subgroup_column) if name is not None and name in found
-    ]
-    collectors = {name: Collector(name, found[name], as_text=True) for name in texts}
+    texts = sorted({found[name] for name in (target, encoder.subgroup_column) if name in found})
+    collector = Collector(reader, texts, set(texts))
     features = FileEncoder(encoder.plan, reader, encoder.missing, options)
-    matrix, lines, row_warnings = _read_rows(features, list(collectors.values()))
+    matrix, row_warnings = _read_rows(features, collector, encoder.plan.width)
+    columns, lines = collector.finish(), collector.lines
 
     missing = keys_of((*encoder.missing, *options.missing))
-    levels = read_labels(collectors[target].finish(), missing)
+    levels = read_labels(columns[reader.names[found[target]]], missing)
     rows = np.flatnonzero(levels.codes >= 0)
     labels = _match_classes(levels, classes, reader, lines, target)[levels.codes[rows]]
     amounts = subgroups = None
     if encoder.amount_column in found:
         amounts = _amounts(encoder, matrix, reader, options)[rows]
     if (name := encoder.subgroup_column) is not None and name in found:
-        subgroups = subgroups_of(read_subgroups(collectors[name].finish(), missing, limits), rows)
+        column = columns[reader.names[found[name]]]
+        subgroups = subgroups_of(read_subgroups(column, missing, limits), rows)
     warnings = [
         *encoder.file_warnings(reader, {*features.positions.values(), *found.values()}),
         *unlabelled_warnings(levels, lines),
@@ -76,19 +76,15 @@ def read_labelled(
 
 
 def _read_rows(
-    features: FileEncoder, collectors: Sequence[Collector]
-) -> tuple[Floats, Ints, list[Notice]]:
-    """Return the matrix, each row's line, and one warning for each kind that rows have."""
-    cells, lines = bytearray(), []
-    tally = _Tally()
+    features: FileEncoder, collector: Collector, width: int
+) -> tuple[Floats, list[Notice]]:
+    """Return the matrix, and one warning for each kind that its rows have."""
+    cells, tally = bytearray(), _Tally()
     for batch, encoded in features.batches(keep_empty_rows=False):
         cells += encoded.matrix.data
-        lines.append(batch.lines)
         tally.add(encoded, batch.lines)
-        for collector in collectors:
-            collector.add(batch)
-    all_lines = np.concatenate(lines)
-    return np.frombuffer(cells).reshape(len(all_lines), -1), all_lines, tally.warnings()
+        collector.add(batch)
+    return np.frombuffer(cells).reshape(-1, width), tally.warnings()
 
 
 class _Tally:

@@ -6,7 +6,8 @@ import numpy as np
 
 from rarecast_models.arrays import Ints
 from rarecast_models.errors import InputError, LimitError, Notice
-from rarecast_models.tabular.columns import RawColumn
+from rarecast_models.tabular.batches import Batch, Reader
+from rarecast_models.tabular.columns import Collector, RawColumn
 from rarecast_models.tabular.numerals import read_numeral
 from rarecast_models.tabular.options import Limits
 from rarecast_models.tabular.text import NO_LABEL, listed, shown, spell, suggestion
@@ -53,17 +54,29 @@ def read_classes(column: RawColumn, missing: Set[str], forced: bool, limits: Lim
     if not forced and _is_continuous(levels, limits):
         raise InputError(
             "continuous_target",
-            f"Column {name} holds {count:,} different numbers, such as {listed(levels.names[:3])}, "
-            "so it looks continuous. The target must hold classes: band the values, choose another "
-            "column, or list this one in the option categorical.",
+            f"Column {name} looks continuous: it holds at least {count:,} different numbers, such "
+            f"as {listed(levels.names[:3])}. The target must hold classes: band the values, choose "
+            "another column, or list this one in the option categorical.",
         )
     if count > limits.max_classes:
         raise LimitError(
             "too_many_classes",
-            f"Column {name} has {count:,} classes, over the limit of {limits.max_classes:,}. Merge "
-            "classes, choose another target, or raise the limit.",
+            f"Column {name} has at least {count:,} classes, over the limit of "
+            f"{limits.max_classes:,}. Merge classes, choose another target, or raise the limit.",
         )
     return levels.sorted()
+
+
+def check_class_count(
+    reader: Reader, batch: Batch, target: str, missing: Set[str], limits: Limits
+) -> None:
+    """Refuse a long file early if one batch already has too many classes."""
+    position = reader.names.index(target)
+    collector = Collector(reader, [position], {position})
+    collector.add(batch)
+    column = collector.finish()[target]
+    if len(column.levels(NO_LABEL | missing).names) > limits.max_classes:
+        read_classes(column, missing, False, limits)
 
 
 def _is_continuous(levels: Levels, limits: Limits) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from rarecast_models.arrays import Ints
 from rarecast_models.errors import InputError
 from rarecast_models.tabular.dates import shape_of
 from rarecast_models.tabular.numerals import read_numeral
@@ -19,6 +20,7 @@ HEAD_ROWS = 100
 _DELIMITERS = "\t;|,"
 _SEP_LINE = re.compile(rb'"?sep=([\t ,;|:^~])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
 _NOT_A_TABLE = re.compile(rb'\s*(?:(\[\s*\{|\{\s*")|<\?xml|<!doctype|<html|<table)', re.IGNORECASE)
+_PADDED_MARK = re.compile(rb"[ \t]{0,9}[,;|][ \t]*")
 _ONE_COLUMN = "\x1f"
 
 
@@ -57,6 +59,8 @@ def check_is_table(head: bytes) -> None:
 def guess_delimiter(head: bytes, expected: Sequence[str]) -> str:
     """Choose the delimiter that cuts the most rows into the same number of cells."""
     present = [mark for mark in _DELIMITERS if mark.encode() in head]
+    if "\t" in present[:-1] and b"\t" not in _PADDED_MARK.sub(b"", head[:4096].rstrip()):
+        present.remove("\t")
     if len(expected) == 1 or not present:
         lines = split(head, _ONE_COLUMN, most_rows=1)
         if len(lines.first) and match_names(expected, lines.row(0)):
@@ -77,12 +81,12 @@ def _evenness(head: bytes, delimiter: str, expected: Sequence[str]) -> tuple[boo
     counts = Counter(count for count in tokens.counts.tolist() if count > 1)
     if not counts:
         return False, 0.0
-    named = bool(expected) and tokens.counts[0] <= 10**4 and _holds_all(tokens.row(0), expected)
+    named = bool(expected) and tokens.counts[0] <= 10**4 and holds_all(tokens.row(0), expected)
     rows = len(tokens.counts) + (HEAD_ROWS if tokens.fault and len(tokens.counts) < 2 else 0)
     return named and bool(tokens.counts[0] > 1), max(counts.values()) / rows
 
 
-def _holds_all(row: Sequence[str], expected: Sequence[str]) -> bool:
+def holds_all(row: Sequence[str], expected: Sequence[str]) -> bool:
     return len(match_names(expected, row)) == len(expected)
 
 
@@ -136,15 +140,17 @@ class _Head:
         self._missing = NO_NUMBER | keys_of(options.missing)
         self._cells: dict[int, list[str]] = {}
         self.rows: list[int] = tokens.spans.nonzero()[0][:HEAD_ROWS].tolist()
-        self.counts, self.spans, self.lines = (
-            dict(zip(self.rows, part[self.rows].tolist(), strict=True))
-            for part in (tokens.counts, tokens.spans, tokens.lines)
+        self.counts, self.spans, self.lines = map(
+            self._by_row, (tokens.counts, tokens.spans, tokens.lines)
         )
         widths = Counter(self.counts.values())
         self.fields = max(widths, key=lambda width: (width > 1, widths[width], width))
         self.body = [row for row in self.rows if self.counts[row] == self.fields]
         check_width(max(self.spans.values()), limits)
         check_width(max(widths) // 10, limits)
+
+    def _by_row(self, part: Ints) -> dict[int, int]:
+        return dict(zip(self.rows, part[self.rows].tolist(), strict=True))
 
     def cells(self, row: int) -> list[str]:
         if row not in self._cells:
@@ -155,9 +161,9 @@ class _Head:
         wide = [row for row in self.rows if 2 * self.spans[row] > self._usual_span]
         for row in wide if expected else ():
             filled = sum(map(bool, self.cells(row)))
-            if 2 * filled > self._usual_span and _holds_all(self.cells(row), expected):
-                if self._fits(row) or not any(map(self._fits, self._above_data(wide, row))):
-                    return row
+            named = 2 * filled > self._usual_span and holds_all(self.cells(row), expected)
+            if named and (self._fits(row) or not any(map(self._fits, self._above_data(wide, row)))):
+                return row
         above = self._above_data(wide, -1)
         if not above:
             raise self._no_header()

@@ -28,10 +28,10 @@ def gives_label_away(values: Floats, labels: Ints, ordered: bool) -> bool:
     sizes, winners = table.sum(axis=1), table.argmax(axis=1)
     wrong = len(labels) - table.max(axis=1).sum()
     # A value seen once fits its label trivially, so it earns nothing unless it lies in a range.
-    unearned = np.count_nonzero((sizes == 1) & (winners != totals.argmax()))
+    unearned = int(np.count_nonzero((sizes == 1) & (winners != totals.argmax())))
     if ordered:
         changes = np.count_nonzero(np.diff(winners))
-        unearned = min(unearned, max(0, changes - (len(totals) - 1)))
+        unearned = min(unearned, max(0, int(changes) - (len(totals) - 1)))
     # Values seen twice also agree by luck, when there are nearly as many values as rows.
     crowded = not ordered and len(sizes) > len(labels) / 4
     return bool(wrong + unearned <= _TOLERANCE * rare) and not crowded

@@ -21,7 +21,8 @@ _NUMERAL = re.compile(
     (?P<currency>{_CURRENCY.pattern})?\ ?(?P<inner_sign>[+-])?(?P<inner_open>\()?
     (?P<digits>[0-9](?:[0-9.,'\ ]*[0-9])?\.?|[.,][0-9]+)(?P<exponent>e[+-]?[0-9]+)?
     (?P<minus>-)?(?P<close>\))?
-    (?P<unit>\ ?(?:[%‰°]|{_CURRENCY.pattern})[a-z]?|(?:\ [^\W\d_]|[^\W\d_]{{2}})(?:[^\W\d]|/|[23]$){{0,12}})?
+    (?P<unit>\ ?(?:[%‰°]|{_CURRENCY.pattern})[a-z]?
+        |(?:\ [^\W\d_]|[^\W\d_]{{2}})(?:[^\W\d]|/|[23]$){{0,12}})?
     (?P<outer_close>\))?""",
     re.VERBOSE,
 )
@@ -66,6 +67,7 @@ def read_numeral(text: str) -> Numeral | None:
     if sign is None or plain is None or not math.isfinite(plain.value):
         return None
     unit = match["currency"] or (match["unit"] or "").strip()
+    unit = unit.removesuffix("s") if len(unit) > 3 else unit  # 1 year, 2 years
     if plain.unsure == "," and match["currency"] in _POINT_CURRENCIES:
         plain = Numeral(plain.under("."), shows=".", grouped=True)
     return Numeral(sign * plain.value, *plain[1:4], _SYMBOLS.get(unit, unit), bool(match["limit"]))

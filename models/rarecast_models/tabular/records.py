@@ -7,14 +7,16 @@ text and goes through the same rule as a CSV cell.
 import math
 import struct
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, cycle
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from rarecast_models.arrays import Floats
+from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.errors import InputError
+from rarecast_models.scoring.kernel import kernel
 from rarecast_models.tabular.ambiguity import Evidence, located
 from rarecast_models.tabular.encoded import Encoded, MatrixPlan, absent_features, unknown_fields
 from rarecast_models.tabular.numerals import missing_numbers
@@ -41,9 +43,12 @@ class RecordEncoder:
         self._get_numbers = _getter(plan.numbers)
         self._get_categories = _getter(plan.categories)
         self._get_dates = _getter(plan.dates)
+        self._binary = np.array([rule.binary for rule in plan.numbers], dtype=bool)
         self._codes = [rule.quick for rule in plan.categories]
 
     def encode(self, records: list[Any]) -> Encoded:
+        if not records:
+            return Encoded(np.empty((0, self._plan.width)), [] if self._id_column else None)
         try:
             return self._encode(records)
         except (KeyError, TypeError, IndexError):
@@ -67,16 +72,21 @@ class RecordEncoder:
         return encoded
 
     def _put_numbers(self, encoded: Encoded, values: Sequence[Any]) -> None:
-        rules, cells = self._plan.numbers, values
-        if not _NUMBERS.issuperset(map(type, values)):
+        rules, matrix, cells = self._plan.numbers, encoded.matrix, values
+        if not _put(matrix, 0, len(rules), cells):
             cells = [math.nan if value is None else value for value in values]
-            if not _NUMBERS.issuperset(map(type, cells)):
+            if not _put(matrix, 0, len(rules), cells):
                 odd = [at for at, value in enumerate(cells) if type(value) not in _NUMBERS]
                 self._read_some(encoded, rules, values, odd, cells)
-        try:
-            _put(encoded.matrix, 0, len(rules), cells)
-        except (struct.error, OverflowError):
-            _put(encoded.matrix, 0, len(rules), self._read_all(encoded, rules, values))
+                if not _put(matrix, 0, len(rules), cells):
+                    _put(matrix, 0, len(rules), self._read_all(encoded, rules, values))
+        # true and false were packed as 1 and 0, which only a column of ones and zeros may take.
+        suspects: Iterable[Any] = values
+        if len(matrix) > 1:
+            suspects = map(values.__getitem__, _ones_and_zeros(matrix, self._binary).tolist())
+        if bool in map(type, suspects):
+            flags = [at for at, value in enumerate(values) if type(value) is bool]
+            self._read_some(encoded, rules, values, flags, list(values))
 
     def _put_categories(self, encoded: Encoded, values: Sequence[Any]) -> None:
         rules, start = self._plan.categories, len(self._plan.numbers)
@@ -84,9 +94,7 @@ class RecordEncoder:
             cells = list(map(dict.get, cycle(self._codes), values))
         except TypeError:
             cells = [None] * len(values)
-        try:
-            _put(encoded.matrix, start, len(rules), cells)
-        except struct.error:
+        if not _put(encoded.matrix, start, len(rules), cells):
             odd = [at for at, cell in enumerate(cells) if cell is None]
             self._read_some(encoded, rules, values, odd, cells)
             _put(encoded.matrix, start, len(rules), cells)
@@ -177,13 +185,36 @@ def _flat(get: Callable[[Any], Sequence[Any]], records: list[Any]) -> Sequence[A
     return get(records[0]) if len(records) == 1 else list(chain.from_iterable(map(get, records)))
 
 
-def _put(matrix: Floats, start: int, width: int, cells: Sequence[Any]) -> None:
-    """Write cells, given row after row, into `width` columns. struct is faster than NumPy here."""
-    if len(cells) == width or width == matrix.shape[1]:
-        struct.Struct(f"{len(cells)}d").pack_into(matrix.data, 8 * start, *cells)
-    else:
-        block = np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
-        matrix[:, start : start + width] = block.reshape(-1, width)
+def _put(matrix: Floats, start: int, width: int, cells: Sequence[Any]) -> bool:
+    """Write cells, given row after row, into `width` columns. Say whether all were numbers.
+
+    struct is faster than NumPy here, and does not read strings as numbers.
+    """
+    try:
+        if len(cells) == width or width == matrix.shape[1]:
+            _packer(len(cells)).pack_into(matrix.data, 8 * start, *cells)
+        else:
+            block = np.frombuffer(_packer(len(cells)).pack(*cells))
+            matrix[:, start : start + width] = block.reshape(-1, width)
+    except (struct.error, OverflowError):
+        return False
+    return True
+
+
+@lru_cache(maxsize=256)
+def _packer(count: int) -> struct.Struct:
+    return struct.Struct(f"{count}d")
+
+
+@kernel
+def _ones_and_zeros(matrix: Floats, allowed: Bools) -> Ints:
+    found, count = np.empty(len(matrix) * len(allowed), dtype=np.int64), 0
+    for row in range(len(matrix)):
+        for column in range(len(allowed)):
+            found[count] = row * len(allowed) + column
+            value = matrix[row, column]
+            count += ((value == 0) | (value == 1)) & ~allowed[column]
+    return found[:count]
 
 
 def _text(value: object) -> str:

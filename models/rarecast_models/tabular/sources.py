@@ -5,7 +5,7 @@ import io
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import IO, BinaryIO
 
 import pyarrow as pa
@@ -44,13 +44,14 @@ _OTHER_FORMATS = {
 
 @dataclass(eq=False)
 class Source:
-    """`blocks` can be called again to read from the start."""
+    """`blocks` can be called again to read from the start. `size` is 0 where it is unknown."""
 
     format: FileFormat
     blocks: Callable[[], Iterator[bytes]]
     compression: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    size: int = 0
     warnings: list[Notice] = field(default_factory=list)
 
 
@@ -124,7 +125,8 @@ def damage_reported(kind: str) -> Iterator[None]:
 def text_source(file: BinaryIO, start: bytes, options: TableOptions, limits: Limits) -> Source:
     compression = next((n for magic, n in _COMPRESSIONS.items() if start.startswith(magic)), None)
     if compression is None:
-        return _decoded(lambda: _read_blocks(Cursor(file)), start, None, options)
+        source = _decoded(lambda: _read_blocks(Cursor(file)), start, None, options)
+        return replace(source, size=Cursor(file).size)
     with damage_reported(compression):
         start = pa.CompressedInputStream(Cursor(file), compression).read(len(start) + 16)
     return _decoded(lambda: _expand(file, compression, limits), start, compression, options)

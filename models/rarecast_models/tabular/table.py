@@ -11,11 +11,16 @@ from rarecast_models.errors import InputError, Notice
 from rarecast_models.sample import Sample
 from rarecast_models.tabular import findings
 from rarecast_models.tabular.batches import Reader
-from rarecast_models.tabular.columns import Collector, RawColumn, collect
+from rarecast_models.tabular.columns import Collector, RawColumn
 from rarecast_models.tabular.convert import EMPTY_COLUMN, Column, category_profile, unused
 from rarecast_models.tabular.encoder import Encoder
-from rarecast_models.tabular.inference import IGNORED, type_columns
-from rarecast_models.tabular.labels import read_classes, tiny_class_warnings, unlabelled_warnings
+from rarecast_models.tabular.inference import IGNORED, NEEDED, type_columns
+from rarecast_models.tabular.labels import (
+    check_class_count,
+    read_classes,
+    tiny_class_warnings,
+    unlabelled_warnings,
+)
 from rarecast_models.tabular.options import Limits, TableOptions
 from rarecast_models.tabular.profile import Profile
 from rarecast_models.tabular.roles import Roles, find_roles, named_columns
@@ -107,7 +112,7 @@ def read_table(
     )
     reader = Reader(source, expected, options, limits)
     roles = find_roles(reader.names, target, options)
-    raws, set_aside, lines = _read_columns(reader, roles)
+    raws, set_aside, lines = _read_columns(reader, roles, options, limits)
     missing, target = keys_of(options.missing), roles.one("target")
     labels = groups = subgroups = None
     if target is not None:
@@ -128,24 +133,26 @@ def read_table(
 
 
 def _read_columns(
-    reader: Reader, roles: Roles
+    reader: Reader, roles: Roles, options: TableOptions, limits: Limits
 ) -> tuple[dict[str, RawColumn], dict[str, Column], Ints]:
     """Return the columns that are needed, a note of those that are not, and the rows' lines."""
-    collectors, skipped = {}, {}
-    for position, name in enumerate(reader.names):
-        needed = roles.has(name, "group_column", "time_column", "amount_column", "subgroup_column")
-        if roles.has(name, "ignore", "id_column") and not needed:
-            skipped[position] = "is the id_column" if roles.has(name, "id_column") else IGNORED
-        else:
-            as_text = roles.has(name, "target", "categorical", "group_column")
-            collectors[position] = Collector(name, position, as_text)
-    lines, empty = collect(reader.batches(), collectors)
     names = reader.names
-    return (
-        {names[position]: collectors.pop(position).finish() for position in list(collectors)},
-        {names[at]: unused(names[at], int(empty[at]), reason) for at, reason in skipped.items()},
-        lines,
-    )
+    skipped = {
+        position: "is the id_column" if roles.has(name, "id_column") else IGNORED
+        for position, name in enumerate(names)
+        if roles.has(name, "ignore", "id_column") and not roles.has(name, "group_column", *NEEDED)
+    }
+    kept = [position for position in range(len(names)) if position not in skipped]
+    as_text = {at for at in kept if roles.has(names[at], "target", "categorical", "group_column")}
+    collector = Collector(reader, kept, as_text)
+    for number, batch in enumerate(reader.batches()):
+        if number == 1 and (target := roles.one("target")) is not None:
+            check_class_count(reader, batch, target, keys_of(options.missing), limits)
+        collector.add(batch)
+    raws = collector.finish()
+    empty = collector.empty.tolist()
+    notes = {names[at]: unused(names[at], empty[at], reason) for at, reason in skipped.items()}
+    return raws, notes, collector.lines
 
 
 def _group_codes(column: RawColumn, missing: frozenset[str]) -> Ints:
@@ -176,10 +183,11 @@ def _check_usable(columns: dict[str, Column], roles: Roles) -> None:
     if roles.one("target") is None or any(column.is_feature for column in columns.values()):
         return
     reasons = [f"{shown(n)} {c.profile.reason}" for n, c in columns.items() if c.profile.reason]
+    why = "; ".join(reasons[:10]) or "there is only the target"
     raise InputError(
         "no_features",
-        f"No column is left to learn from: {'; '.join(reasons[:10]) or 'there is only the target'}. "
-        "Add columns that describe each row, or list one in the option keep.",
+        f"No column is left to learn from: {why}. Add columns that describe each row, or list "
+        "one in the option keep.",
     )
 
 

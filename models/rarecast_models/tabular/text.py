@@ -8,7 +8,7 @@ from decimal import Decimal
 
 NO_CATEGORY = frozenset({"", "?"})
 NO_LABEL = NO_CATEGORY | {"na", "n/a", "#n/a", "<na>", "null", "nan", "\\n"}
-NO_NUMBER = NO_LABEL | {"none", "n.a.", "n.a", "#na", "-nan", "nat", ".", "0000-00-00"}
+NO_NUMBER = NO_LABEL | {"none", "n.a", "#na", "-nan", "nat", ".", "0000-00-00"}
 
 _INVISIBLE = re.compile("[\0\x1a\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 # 12.0 and 1.2e+01 are 12. Codes such as 012, 1E2 and 12,000 are left as they are.
@@ -30,7 +30,8 @@ def key_of(text: str) -> str:
         number = Decimal(folded.replace(",", "."))
         if number == int(number):
             return str(int(number))
-    return folded
+    # A full stop after a word makes no new value: Inc. is Inc, and fraud. is fraud.
+    return folded[:-1] if folded[-1:] == "." and folded[-2:-1].isalpha() else folded
 
 
 def keys_of(texts: Iterable[str]) -> frozenset[str]:

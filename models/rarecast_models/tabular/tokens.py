@@ -53,12 +53,14 @@ class Tokens(NamedTuple):
         return self.strings(np.arange(self.counts[row]) + self.first[row]).to_list()
 
 
-def split(text: bytes, delimiter: str, line: int = 1, most_rows: int = 2**31) -> Tokens:
+def split(
+    text: bytes | memoryview, delimiter: str, line: int = 1, most_rows: int = 2**31
+) -> Tokens:
     """Split whole lines: `text` must end with a line end."""
     data = np.frombuffer(bytearray(text), dtype=np.uint8)
-    *parts, unread = _split(data, ord(delimiter), line, most_rows)
-    tokens = Tokens(data, *parts)
-    if unread:
+    parts = _split(data, ord(delimiter), line, most_rows)
+    tokens = Tokens(data, *parts[:-1])
+    if parts[-1]:
         _read_long_numbers(tokens)
     return tokens
 
@@ -142,7 +144,7 @@ def _byte(data: Bytes, at: int) -> int:
 
 @inline
 def _ends_line(byte: int) -> bool:
-    return byte == _LF or byte == _CR
+    return (byte == _LF) | (byte == _CR)
 
 
 @inline
@@ -227,10 +229,8 @@ def _last_separator(data: Bytes, at: int, delimiter: int) -> int:
 def _whole_cell(data: Bytes, start: int, end: int) -> tuple[float, int]:
     if start == end:
         return np.nan, EMPTY
-    value, kind, stop = _number(data, start, True)
-    if stop > end:
-        # The number ran on over a comma that separates cells.
-        value, kind, stop = _number(data, start, False)
+    # A comma just past the end separates cells, and must not be read as part of the number.
+    value, kind, stop = _number(data, start, _byte(data, end) != _COMMA)
     return (value, kind) if stop == end else (np.nan, TEXT)
 
 
