@@ -4,16 +4,17 @@ import numpy as np
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+from rarecast_models.sample import Sample
 from rarecast_models.scoring import neighbours
-from rarecast_models.scoring.embedding import NUMBER, Embedding
+from rarecast_models.scoring.embedding import fit_embedding
 from rarecast_models.scoring.neighbours import Neighbours
 
 
 def scorer(points, labels, k, n_classes=2, **options):
     points = np.array(points, dtype=float).reshape(len(labels), -1)
     axes = points.shape[1]
-    zeros = np.zeros(axes)
-    same = Embedding(np.arange(axes), np.full(axes, NUMBER), zeros, zeros, np.ones(axes))
+    fitted = fit_embedding(Sample(points, np.array(labels), (), np.zeros(axes, bool)))
+    same = replace(fitted, centre=np.zeros(axes), scale=np.ones(axes))
     return Neighbours(same, points, np.array(labels), n_classes, k, **options)
 
 
