@@ -156,3 +156,17 @@ def test_any_bytes_are_read_or_refused_clearly(encoder, data):
             assert read(data, target).profile.rows > 0
     with contextlib.suppress(InputError):
         assert score_matrix(encoder, data).shape[1] == 1
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "c;;label\n,;no;p\n,;a;q\n",
+        'column_1,\ufeff,label\n"1,5",2024-01-31,q\nno, ,p\n"1,5",2024-01-31,q\n',
+        "a,b,label\n-1e308,1,0\n-1e308,2,1\n-1e308,Total,0\n",
+    ],
+)
+def test_tables_found_by_fuzzing_score_as_they_trained(text):
+    data = read(text).training_data()
+    np.testing.assert_array_equal(score_matrix(data.encoder, text), data.sample.matrix)

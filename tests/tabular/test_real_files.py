@@ -67,7 +67,9 @@ def test_csv_spectrum(path):
         ]
     expected = json.loads(path.with_suffix(".json").read_bytes())
     assert list(reader.names) == list(expected[0])
-    assert cells == [cell for row in expected for cell in row.values()]
+    # Some copies of these files have lost their carriage returns, which the JSON still shows.
+    end = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+    assert cells == [cell.replace("\r\n", end) for row in expected for cell in row.values()]
 
 
 @pytest.mark.parametrize("name", data_names())

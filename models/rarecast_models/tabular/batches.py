@@ -216,7 +216,8 @@ class Reader:
         above = self._batch(tokens, tokens.first[rows[:-1]], tokens.lines[rows[:-1]])
         if word in above.strings(words[0]).to_list():
             return False
-        sums = np.isclose(np.nansum(above.values, axis=1), tokens.values[cells], atol=0.01)
+        with np.errstate(all="ignore"):
+            sums = np.isclose(np.nansum(above.values, axis=1), tokens.values[cells], atol=0.01)
         gaps = (tokens.kinds[cells] == EMPTY) & (above.seen & EMPTY == 0)
         if 2 * sums.sum() <= (tokens.kinds[cells] > TEXT).sum() and not gaps.any():
             return False

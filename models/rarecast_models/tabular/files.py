@@ -109,7 +109,7 @@ class FileEncoder:
         seconds: Floats = moments.seconds[min(map(ORDERS.index, orders))].copy()
         doubtful: Bools = np.isnan(seconds) | (~moments.has_date & rule.has_date)
         doubtful |= (moments.needs_order & (len(orders) > 1)) | bool(self._missing)
-        if len(rows := doubtful.nonzero()[0]):
+        if len(rows := np.flatnonzero(doubtful)):
             seconds[rows] = self._read(batch, rule, rows, encoded)
         return seconds
 

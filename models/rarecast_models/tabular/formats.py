@@ -118,7 +118,7 @@ def _column_number(letters: bytes) -> int:
 def _workbook_source(file: BinaryIO, expected: Sequence[str], options: TableOptions) -> Source:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-    book = CalamineWorkbook.from_filelike(Cursor(file), load_merged_cells=False)
+    book = CalamineWorkbook.from_filelike(Cursor(file))
     names = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if options.sheet is not None:
         found = match_names([options.sheet], book.sheet_names)
@@ -129,7 +129,8 @@ def _workbook_source(file: BinaryIO, expected: Sequence[str], options: TableOpti
                 + suggestion(options.sheet, book.sheet_names),
             )
         names = [book.sheet_names[found[options.sheet]]]
-    sheet = _choose_sheet(map(book.get_sheet_by_name, names), expected)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    sheet = _choose_sheet(sheets, expected)
     if sheet is None:
         return Source("xlsx", lambda: iter(()))
 

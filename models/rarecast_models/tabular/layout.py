@@ -87,7 +87,7 @@ def _evenness(head: bytes, delimiter: str, expected: Sequence[str]) -> tuple[boo
 
 
 def holds_all(row: Sequence[str], expected: Sequence[str]) -> bool:
-    return len(match_names(expected, row)) == len(expected)
+    return len(match_names(expected, _named(_trimmed(row)))) == len(expected)
 
 
 def find_layout(
@@ -100,7 +100,7 @@ def find_layout(
         return Layout(delimiter, _named([""] * width), frozenset(), head.fields, None, ())
     given = options.header or options.header_line is not None
     row = head.rows[0] if given else head.find_header(expected)
-    names = [name.strip("\ufeff").strip() for name in tokens.row(row)]
+    names = _trimmed(tokens.row(row))
     line = head.lines[row]
     below = Counter(head.counts[later] for later in head.rows if later > row)
     fields = max(below, key=lambda count: (below[count], count == len(names)), default=len(names))
@@ -115,6 +115,10 @@ def find_layout(
     unnamed = frozenset(position for position, name in enumerate(names) if not name)
     skipped = tuple(head.lines[above] for above in head.rows if above < row)
     return Layout(delimiter, _distinct(_named(names), line), unnamed, fields, line, skipped)
+
+
+def _trimmed(names: Sequence[str]) -> list[str]:
+    return [name.strip("\ufeff").strip() for name in names]
 
 
 def _named(names: list[str]) -> tuple[str, ...]:
