@@ -131,3 +131,11 @@ def test_thyroid_protocol_beats_qiao_and_liu():
     errors = class_errors(baboost(), matrix, labels).mean(axis=0)
     assert (errors < QIAO_AND_LIU).all()
     assert errors.mean() <= 0.08
+
+
+def test_rows_that_win_every_vote_are_still_ranked():
+    # Both 0 and 1 mostly hold the commonest class, but only 0 holds nothing else.
+    sample = sample_of([np.repeat([0, 1, 1, 2], [300, 300, 5, 95])], np.repeat([0, 1], [600, 100]))
+    model = BABoostClassifier(5, factor=1, random_state=0).fit(sample.matrix, sample.labels)
+    pure, mixed = model.predict_proba([[0], [1]])[:, 1]
+    assert pure < mixed < 1e-5

@@ -25,12 +25,12 @@ def test_merits_worked_out_on_paper():
     # Six rows of weight 1/12 and two of 1/4, split into (4, 0) and (2, 2).
     tally = np.array([[[4, 4 / 12], [0, 0]], [[2, 2 / 12], [2, 1 / 2]]])
     logs = x_log_x(8)
-    parent = describe(tally.sum(axis=0), logs)
+    parent = describe.py_func(tally.sum(axis=0), logs)
     # Entropy falls from 0.8113 bits to 1/2, and an even split holds 1 bit.
-    assert gain_ratio(tally, 2, parent, logs) == pytest.approx(0.3113, abs=1e-4)
-    assert weight_reduction(tally, 2, parent) == pytest.approx(1 / 2 - 1 / 6)
+    assert gain_ratio.py_func(tally, 2, parent, logs) == pytest.approx(0.3113, abs=1e-4)
+    assert weight_reduction.py_func(tally, 2, parent) == pytest.approx(1 / 2 - 1 / 6)
     # Impurity falls from 1/2 to 3/8 on 2/3 of the weight.
-    assert gini_drop(tally, 2, parent) == pytest.approx(1 / 4)
+    assert gini_drop.py_func(tally, 2, parent) == pytest.approx(1 / 4)
 
 
 def merit(branch, labels, weights, gini):

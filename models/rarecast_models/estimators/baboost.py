@@ -22,6 +22,9 @@ from rarecast_models.scoring.kernel import kernel
 
 _DEFAULT = BABoostParameters()
 
+# Every leaf adds this trace of its class shares, which ranks rows on which all trees agree.
+TIE_BREAK = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class BABoost:
@@ -96,7 +99,9 @@ def _assemble(
     trees, history = [], []
     for step in rounds:
         worth = step.coefficients * scale
-        trees.append(to_nodes(step.tree, columns, np.diag(worth)[step.decisions]))
+        shares = step.drawn / step.drawn.sum(axis=1, keepdims=True)
+        values = np.diag(worth)[step.decisions] + TIE_BREAK * shares * scale
+        trees.append(to_nodes(step.tree, columns, values))
         _add_votes(votes, step.predictions, worth)
         wrong = np.bincount(labels, votes.argmax(axis=1) != labels)
         history.append((step.errors, step.coefficients, wrong / counts))

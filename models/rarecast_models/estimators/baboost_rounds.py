@@ -17,13 +17,15 @@ LEAST_ERROR = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """`decisions` has a class per node, and `predictions` one per row, held-out rows included.
+    """`drawn` counts each node's draws by class, and `decisions` has the largest.
 
+    `predictions` has a class per row, held-out rows included.
     `errors[j]` is the wrong share of the weight predicted as j (NaN if none was), and
     `coefficients[j]` what a vote for j counts before the factor.
     """
 
     tree: Tree
+    drawn: Floats
     decisions: Ints
     predictions: Ints
     errors: Floats
@@ -48,11 +50,12 @@ def boost(
     for _ in range(parameters.n_estimators):
         copies[rows] = rng.multinomial(len(rows), weights)
         tree = grower.grow(copies, rng.permutation(len(columns.values)))
-        decisions = heaviest_class(class_sums(tree, columns, copies), commonest)
+        drawn = class_sums(tree, columns, copies)
+        decisions = heaviest_class(drawn, commonest)
         predictions = decisions[tree.leaf_of_row]
         own = predictions[rows]
         errors, coefficients = rate(labels, own, weights, columns.n_classes)
-        yield Round(tree, decisions, predictions, errors, coefficients)
+        yield Round(tree, drawn, decisions, predictions, errors, coefficients)
         reweight(labels, own, weights, coefficients * rates)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from imblearn.base import BaseSampler
 from imblearn.utils import check_target_type
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
 from sklearn.utils.validation import validate_data
 
 from rarecast_models.catalogue.c45 import SamplingParameters, TreeParameters
@@ -61,6 +62,7 @@ class C45Sampler(BaseSampler):
 
     The parameters are described in `SamplingParameters`. The result holds the rows numbered in
     `kept_indices_`, then the synthetic ones. `weights_` and `boundary_` have a value per input row.
+    Sparse input is made dense while it is sampled.
     """
 
     # The rates decide the class sizes, so there is no strategy for imbalanced-learn to work out.
@@ -104,24 +106,29 @@ class C45Sampler(BaseSampler):
     def _check_X_y(self, X: ArrayLike, y: ArrayLike) -> tuple[NDArray[Any], NDArray[Any], bool]:
         target, one_hot = check_target_type(y, indicate_one_vs_all=True)
         matrix, target = validate_data(
-            self, X, target, dtype=[np.float64, np.float32], ensure_all_finite="allow-nan"
+            self,
+            X,
+            target,
+            accept_sparse=["csr", "csc"],
+            dtype=[np.float64, np.float32],
+            ensure_all_finite="allow-nan",
         )
-        # Refuses a single class and bad category codes in `fit` as well.
-        as_sample(matrix, target, self.categorical_features)
+        if len(np.unique(target)) < 2:
+            raise ValueError("y has only one class; at least two are needed.")
         return matrix, target, one_hot
 
-    def _fit_resample(self, X: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    def _fit_resample(self, X: Any, y: NDArray[Any]) -> tuple[Any, NDArray[Any]]:
         parameters = SamplingParameters.model_validate(self, from_attributes=True)
-        matrix = np.array(X, dtype=np.float64, order="C")
+        matrix = np.array(X.toarray() if issparse(X) else X, dtype=np.float64, order="C")
         sample, classes = as_sample(matrix, y, self.categorical_features)
         result = resample(sample, parameters, draw_seed(self.random_state))
         self.kept_indices_ = result.kept
         self.weights_ = result.weights
         self.boundary_ = result.boundary
-        return result.sample.matrix.astype(X.dtype, copy=False), classes[result.sample.labels]
+        rows = result.sample.matrix.astype(X.dtype, copy=False)
+        return type(X)(rows) if issparse(X) else rows, classes[result.sample.labels]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.input_tags.sparse = False
         return tags
