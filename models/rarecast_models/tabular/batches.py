@@ -101,8 +101,6 @@ class Reader:
 
     def expected_rows(self, batch: Batch) -> int:
         """Estimate the file's rows, generously, from one batch. Return 0 if its size is unknown."""
-        if self._whole is not None:
-            return len(batch)
         return int(1.1 * self._source.size * len(batch) / batch.tokens.used)
 
     def batches(self, keep_empty_rows: bool = False) -> Iterator[Batch]:

@@ -106,7 +106,9 @@ class Collector:
     def add(self, batch: Batch) -> None:
         rows = slice(self._rows, self._rows + len(batch))
         if rows.stop > self._values.shape[1]:
-            self._grow(max(2 * rows.start, rows.stop, self._reader.expected_rows(batch)))
+            # Room for the whole file is taken only once it has passed its first checks.
+            expected = self._reader.expected_rows(batch) if rows.start else 0
+            self._grow(max(2 * rows.start, rows.stop, expected))
         chosen: list[int] | slice = slice(None)
         if len(self._positions) < len(batch.kinds):
             chosen = self._positions

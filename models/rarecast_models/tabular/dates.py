@@ -111,8 +111,7 @@ def read_moment(text: str, shape: Shape) -> Sequence[float]:
 
 
 def read_moments(cells: Strings) -> Moments:
-    nines = np.frombuffer(_NINES, dtype=np.uint8)[cells.data]
-    kinds, distinct = Strings(nines, cells.offsets).distinct()
+    kinds, distinct = cells.translate(_NINES).distinct()
     shapes = [shape_of(text) or _NO_SHAPE for text in distinct.to_list()] or [_NO_SHAPE]
     plans = np.stack([shape.plans for shape in shapes if shape is not _NO_SHAPE] + [_NO_PLANS])
     known = np.array([shape is not _NO_SHAPE for shape in shapes])

@@ -19,6 +19,7 @@ from rarecast_models.tabular.tokens import TEXT, UNSURE, marks_shown
 
 # Up to this many rows, looking each cell up is quicker than finding the distinct ones first.
 _FEW_ROWS = 100
+_NINES = bytes.maketrans(b"12345678", b"99999999")
 _EMPTY_ROW = Notice("empty_row", "This row is empty. It was scored with every value missing.")
 
 
@@ -53,7 +54,9 @@ class FileEncoder:
             if marks := marks_shown(kinds[column]):
                 self._evidence.add_marks(rule.name, marks)
             if kinds[column] & TEXT:
-                _, texts = batch.strings(column, _text_rows(batch, column)).distinct()
+                # What a cell shows of its marks is the same with other digits, zeros aside.
+                cells = batch.strings(column, _text_rows(batch, column))
+                _, texts = cells.translate(_NINES).distinct()
                 numerals = filter(None, map(read_numeral, texts.to_list()))
                 self._evidence.add_marks(rule.name, (numeral.shows for numeral in numerals))
         for date in self._plan.dates:
@@ -98,7 +101,7 @@ class FileEncoder:
             texts = batch.texts([self.positions[rule.name] for rule in rules])
             codes = map(dict.get, cycle([rule.quick for rule in rules]), texts, cycle([-1.0]))
             block[:] = np.fromiter(codes, np.float64).reshape(block.shape)
-            places = (block < 0).any(axis=0).nonzero()[0].tolist()
+            places = np.flatnonzero((block < 0).any(axis=0)).tolist()
         for place in places:
             block[:, place] = self._read(batch, rules[place], np.arange(len(batch)), encoded)
 

@@ -63,8 +63,9 @@ class Guesser:
         if not forced and column.plain < len(column.texts) and not self._often(read_numeral):
             return Categories()
         texts = column.texts.to_list()
-        blank = np.array([self._is_blank(text) for text in texts], dtype=bool)
-        numerals = [None if gap else read_numeral(t) for t, gap in zip(texts, blank, strict=True)]
+        numerals = [None if self._is_listed(text) else read_numeral(text) for text in texts]
+        pairs = zip(texts, numerals, strict=True)
+        blank = np.array([n is None and self._is_blank(text) for text, n in pairs], dtype=bool)
         filled = column.plain + int(column.counts[~blank].sum())
         unit = self._unit(numerals, filled)
         stray = np.array([n is None or n.unit not in ("", unit) for n in numerals], dtype=bool)
@@ -80,9 +81,11 @@ class Guesser:
         doubtful = 2 * words < filled and (distinct > 5 or distinct > (filled - words) / 2)
         return self._mixed("numbers", stray) if doubtful and not graded else Categories()
 
+    def _is_listed(self, text: str) -> bool:
+        return bool(self.missing) and key_of(text) in self.missing
+
     def _is_blank(self, text: str) -> bool:
-        key = key_of(text)
-        return key in NO_NUMBER or key in self.missing
+        return key_of(text) in NO_NUMBER or self._is_listed(text)
 
     def _often(self, read: Callable[[str], object]) -> bool:
         """Try a spread of the texts, to spare reading a million names as numbers."""

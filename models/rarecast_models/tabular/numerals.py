@@ -26,6 +26,8 @@ _NUMERAL = re.compile(
     (?P<outer_close>\))?""",
     re.VERBOSE,
 )
+# A short cut for 41, 12.5 and $1,234.50, which most numbers sent as text look like.
+_COMMON = re.compile(r"([$£€]?)(-?(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+(?=\.))(\.[0-9]{1,2})?)")
 _UNSURE = re.compile(r"[1-9][0-9]{0,2}([.,])[0-9]{3}")
 _UNGROUPED = re.compile(r"[0-9]*(?:([.,])[0-9]*)?")
 # Groups of three, or the Indian 12,34,567.
@@ -60,6 +62,9 @@ def read_numeral(text: str) -> Numeral | None:
     """Return None unless the text is a finite number."""
     if len(text) > _LONGEST:
         return None
+    if len(text) < 20 and (match := _COMMON.fullmatch(text)):
+        number = float(match[2].replace(",", ""))
+        return Numeral(number, "." if match[3] else "", "", "," in text, match[1])
     match = _NUMERAL.fullmatch(fold(text).translate(_LOOK_ALIKES))
     if match is None or (match["currency"] and match["unit"]):
         return None

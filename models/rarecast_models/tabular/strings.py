@@ -48,6 +48,9 @@ class Strings:
     def take(self, chosen: Ints) -> "Strings":
         return Strings.from_spans(self.data, self.offsets[:-1], self.offsets[1:], chosen)
 
+    def translate(self, table: bytes) -> "Strings":
+        return Strings(np.frombuffer(table, dtype=np.uint8)[self.data], self.offsets)
+
     def distinct(self) -> tuple[Int32s, "Strings"]:
         """Return a code for each string, and the strings that the codes stand for."""
         if len(self) <= 1:

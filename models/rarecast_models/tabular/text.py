@@ -26,6 +26,8 @@ def fold(text: str) -> str:
 def key_of(text: str) -> str:
     """Return the form that all spellings of one category or label share."""
     folded = fold(text)
+    if folded.isdigit():
+        return folded
     if _WHOLE.fullmatch(folded):
         number = Decimal(folded.replace(",", "."))
         if number == int(number):
