@@ -151,7 +151,7 @@ def compare(packed: Path, folder: Path) -> list[bool]:
         ours[path], theirs = apart(our_cost, path), apart(pandas_cost, path)
         print(f"{path.name:18} read_table {ours[path]}\n{'':18} pandas     {theirs}")
         goals.append(ours[path].cpu <= theirs.cpu)
-    large = apart(our_cost, tenfold, 2)
+    large = apart(our_cost, tenfold, 3)
     growth = large.cpu / ours[plain].cpu, large.memory / ours[plain].memory
     print(f"{'ten times the rows':18} read_table {large}")
     print(f"{'':18} CPU grows {growth[0]:.1f}-fold and memory {growth[1]:.1f}-fold")

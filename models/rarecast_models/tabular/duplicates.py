@@ -1,5 +1,7 @@
 """Finding rows that hold the same values."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,33 @@ def duplicate_groups(matrix: Floats) -> Ints:
     """
     values = np.ascontiguousarray(matrix, dtype=np.float64)
     return _number_rows(values, values.view(np.uint64))
+
+
+def count_duplicates(columns: Sequence[Floats]) -> int:
+    """Count the rows that repeat an earlier one, without building the whole matrix.
+
+    Groups are split column by column. Rows left without a twin drop out, and a column in which
+    every row agrees with a member of its group needs no regrouping.
+    """
+    rows = np.arange(len(columns[0]) if columns else 0)
+    leaders = np.zeros_like(rows)
+    for values in columns:
+        if _agree(values, rows, leaders):
+            continue
+        groups = duplicate_groups(np.column_stack([leaders, values[rows]]))
+        members = np.empty(groups.max() + 1, dtype=np.int64)
+        members[groups] = rows
+        twins = np.bincount(groups)[groups] > 1
+        rows, leaders = rows[twins], members[groups[twins]]
+    return int(np.count_nonzero(rows != leaders))
+
+
+@kernel
+def _agree(values: Floats, rows: Ints, others: Ints) -> bool:
+    for place in range(len(rows)):
+        if _differ(values[rows[place]], values[others[place]]):
+            return False
+    return True
 
 
 @kernel
@@ -54,7 +83,11 @@ def _hash(values: Floats, bits: NDArray[np.uint64], row: int) -> np.int64:
 @inline
 def _equal(values: Floats, one: int, other: int) -> bool:
     for column in range(values.shape[1]):
-        a, b = values[one, column], values[other, column]
-        if a != b and (a == a or b == b):
+        if _differ(values[one, column], values[other, column]):
             return False
     return True
+
+
+@inline
+def _differ(a: float, b: float) -> bool:
+    return a != b and (a == a or b == b)

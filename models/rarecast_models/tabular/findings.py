@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from rarecast_models.errors import Notice
 from rarecast_models.tabular.convert import CONSTANT, EMPTY_COLUMN, Column
-from rarecast_models.tabular.duplicates import duplicate_groups
 from rarecast_models.tabular.leaks import gives_label_away, rows_to_check
 from rarecast_models.tabular.roles import Roles
 from rarecast_models.tabular.text import listed, shown
 from rarecast_models.tabular.vocabulary import Levels
 
 _MOST_OF_A_KIND = 20
-_COLUMNS_AT_ONCE = 8
 
 
 def column_warnings(columns: dict[str, Column], roles: Roles) -> list[Notice]:
@@ -44,25 +40,6 @@ def _remarks(name: str, column: Column, roles: Roles) -> list[Notice]:
         )
         remarks.append(Notice("datetime_column", message))
     return remarks
-
-
-def count_duplicates(features: Sequence[Column]) -> int:
-    """Compare a few columns at a time, and only the rows that still have a twin.
-
-    This spares building the whole matrix.
-    """
-    if not features:
-        return 0
-    rows = np.arange(len(features[0].values))
-    groups = np.zeros(len(rows), dtype=np.int64)
-    start, width = 0, 2
-    while start < len(features) and len(rows):
-        some = [column.values[rows] for column in features[start : start + width]]
-        groups = duplicate_groups(np.column_stack([groups, *some]))
-        twins = np.bincount(groups)[groups] > 1
-        rows, groups = rows[twins], groups[twins]
-        start, width = start + width, _COLUMNS_AT_ONCE
-    return len(rows) - int(np.count_nonzero(np.bincount(groups)))
 
 
 def duplicate_warnings(count: int) -> list[Notice]:

@@ -13,6 +13,7 @@ from rarecast_models.tabular import findings
 from rarecast_models.tabular.batches import Reader
 from rarecast_models.tabular.columns import Collector, RawColumn
 from rarecast_models.tabular.convert import EMPTY_COLUMN, Column, category_profile, unused
+from rarecast_models.tabular.duplicates import count_duplicates
 from rarecast_models.tabular.encoder import Encoder
 from rarecast_models.tabular.inference import IGNORED, NEEDED, type_columns
 from rarecast_models.tabular.labels import (
@@ -202,7 +203,7 @@ def _profile(
         warnings=warnings,
         settings=reader.settings,
         target=roles.one("target"),
-        duplicates=findings.count_duplicates(features),
+        duplicates=count_duplicates([column.values for column in features]),
     )
     profile.warnings += findings.duplicate_warnings(profile.duplicates)
     if labels is not None:
