@@ -237,3 +237,20 @@ def test_long_file_is_read_across_blocks_with_its_own_line_numbers(end):
     assert column(table, "note").distinct == 7
     with refused("ragged_row", "Line 60002 "):
         read(text + "1,2" + end)
+
+
+def test_rows_joined_by_two_stray_quotes_are_warned_about():
+    table = read('x,note,label\n9,d,q\n1,"a,p\n5,b,q\n3,c",p\n4,"two\nlines",p\n')
+    assert "line 3 runs over 3 lines" in warning(table, "joined_rows")
+    assert not warning(read('x,note,label\n9,d,q\n4,"two\nlines",p\n'), "joined_rows")
+
+
+def test_nulls_in_parquet_of_one_column_keep_their_place():
+    matrix = score_matrix(encoder_for("x,label\n1,a\n5,b\n"), parquet({"x": [1, None, 3, None]}))
+    np.testing.assert_array_equal(matrix[:, 0], [1, np.nan, 3, np.nan])
+
+
+def test_parquet_uuids_are_ids():
+    ids = pa.array([bytes([n]) * 16 for n in range(3)], pa.uuid())
+    table = read(parquet({"id": ids, "x": [1, 5, 3], "label": ["a", "b", "a"]}))
+    assert column(table, "id").reason == "looks like an id"

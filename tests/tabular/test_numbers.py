@@ -170,3 +170,9 @@ def test_a_point_between_commas_is_decimal():
 def test_profile_gives_the_range():
     found = column(read(with_column([5, None, -2.5, 40, 7, 9])))
     assert (found.missing, found.minimum, found.median, found.maximum) == (1, -2.5, 7, 40)
+
+
+@pytest.mark.parametrize("word", ["inf", "#DIV/0!"])
+def test_failed_sums_are_no_category_however_common(word):
+    with refused("not_a_number", "Line 3", repr(word)):
+        read(with_column([1, word, 3, word]))

@@ -113,6 +113,7 @@ class Reader:
             self._check_widths(tokens, filled)
             if tokens.fault and last:
                 raise _quote_error(tokens)
+            self._check_joined_rows(tokens, filled)
             if last and self._ends_with_totals(tokens, filled):
                 filled = filled[:-1]
             end = len(filled) and filled[-1] + 1
@@ -200,6 +201,24 @@ class Reader:
         if span < len(self.names):
             return fits & False
         return fits & ((counts < self.layout.fields) | always_filled)
+
+    def _check_joined_rows(self, tokens: Tokens, rows: Ints) -> None:
+        """Two stray quotes make valid CSV in which several rows have become one."""
+        if not len(rows) or tokens.next_line - tokens.lines[rows[0]] <= len(rows):
+            return
+        assert self.delimiter is not None
+        heights = np.diff(tokens.lines, append=tokens.next_line)[rows]
+        for row in rows[np.argsort(-heights, kind="stable")[:20]].tolist():
+            lines = self.delimiter.join(tokens.row(row)).splitlines()
+            widths = {line.count(self.delimiter) + 1 for line in lines}
+            warned = any(notice.code == "joined_rows" for notice in self.warnings)
+            if len(lines) > 1 and widths == {self.layout.fields} and not warned:
+                message = (
+                    f"A quoted value on line {tokens.lines[row]} runs over {len(lines)} lines that "
+                    "each look like a row. They were read as one row. If they are not, remove the "
+                    "stray quotes."
+                )
+                self.warnings.append(Notice("joined_rows", message))
 
     def _ends_with_totals(self, tokens: Tokens, rows: Ints) -> bool:
         if len(rows) < 3 or self.format == "parquet":

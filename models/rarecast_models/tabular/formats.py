@@ -22,7 +22,6 @@ from rarecast_models.tabular.sources import (
     check_width,
     damage_reported,
     text_source,
-    unsupported,
     zipped_source,
 )
 from rarecast_models.tabular.text import listed, match_names, shown, spell, suggestion
@@ -73,11 +72,13 @@ def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
             pyarrow.csv.write_csv(pa.RecordBatch.from_arrays(columns, names), sink, plain)
             total += sink.tell()
             check_size(total, limits)
-            yield sink.getvalue().to_pybytes().decode().encode()
+            text = sink.getvalue().to_pybytes()
+            # With one column, a null would make a blank line, and blank lines are no rows.
+            yield text.replace(b"\n", b",\n") if len(names) == 1 else text
 
 
 def _writable(name: str, column: Any) -> Any:
-    """Return the column as text that takes one line a row and is never a blank line."""
+    """Return the column as text that takes one line a row."""
     import pyarrow.compute as pc
 
     if pa.types.is_nested(column.type):
@@ -90,7 +91,7 @@ def _writable(name: str, column: Any) -> Any:
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return column
     if isinstance(column.type, pa.UuidType):
-        raise unsupported(f"Parquet with binary UUIDs in column {shown(name)}, not text")
+        return pa.array(map(spell, column.to_pylist()), pa.string())
     return pc.replace_substring_regex(column.cast(pa.string()), "[\r\n]+", " ")
 
 

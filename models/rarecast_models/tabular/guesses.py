@@ -1,8 +1,10 @@
 """Deciding from all its cells whether a column holds numbers, dates or categories."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Set
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from rarecast_models.tabular.tokens import TEXT
 STRAY_SHARE = 0.05
 # A column with more distinct numbers than this is a measurement, not a set of grades.
 _FEW_NUMBERS = 20
+# What a division by zero leaves behind is never a category, however common.
+_FAILED_SUM = re.compile(r"[+-]?(inf(inity)?|∞)|#(div/0|value|num|ref)!", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +80,9 @@ class Guesser:
         distinct = len(np.unique(column.values[column.kinds > TEXT])) + sum(map(bool, numerals))
         self._check_units(numerals, filled, distinct)
         graded = distinct <= _FEW_NUMBERS and unit != "" and not is_currency(unit)
-        if forced or (words < STRAY_SHARE * filled and not graded and not named_as_id(column.name)):
+        few = words < STRAY_SHARE * filled and not graded and not named_as_id(column.name)
+        failed_sums = distinct > 0 and all(map(_FAILED_SUM.fullmatch, compress(texts, stray)))
+        if forced or few or failed_sums:
             raise self._strays("not_a_number", "a number", stray, filled)
         doubtful = 2 * words < filled and (distinct > 5 or distinct > (filled - words) / 2)
         return self._mixed("numbers", stray) if doubtful and not graded else Categories()
