@@ -26,10 +26,12 @@ def count_duplicates(columns: Sequence[Floats]) -> int:
     """
     rows = np.arange(len(columns[0]) if columns else 0)
     leaders = np.zeros_like(rows)
-    for values in columns:
+    for place, values in enumerate(columns):
         if _agree(values, rows, leaders):
             continue
-        groups = duplicate_groups(np.column_stack([leaders, values[rows]]))
+        # One column seldom tells rows apart, so the next comes along to save a pass.
+        pair = [column[rows] for column in columns[place : place + 2]]
+        groups = duplicate_groups(np.column_stack([leaders, *pair]))
         members = np.empty(groups.max() + 1, dtype=np.int64)
         members[groups] = rows
         twins = np.bincount(groups)[groups] > 1
