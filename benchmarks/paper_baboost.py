@@ -7,7 +7,7 @@ from sklearn.ensemble import AdaBoostClassifier
 from sklearn.metrics import recall_score
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.neighbour_runs import fit_predict, load_arrays, print_table, print_target, timed
+from benchmarks.paper_runs import fit_predict, load_arrays, print_table, print_target, timed
 from rarecast_models.estimators.baboost import BABoostClassifier
 
 ROWS_PER_CLASS = (5, 10, 185)

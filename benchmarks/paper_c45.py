@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, f1_score, recall_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.neighbour_runs import load_arrays, prepare, print_table, print_target, timed
+from benchmarks.paper_runs import load_arrays, prepare, print_table, print_target, timed
 from benchmarks.suite import data_names, splits
 from rarecast_models.estimators.c45 import C45Classifier, C45Sampler
 

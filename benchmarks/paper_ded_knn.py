@@ -14,7 +14,7 @@ from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler, minmax_scale
 
-from benchmarks.neighbour_runs import (
+from benchmarks.paper_runs import (
     fit_predict,
     load_arrays,
     prepare,

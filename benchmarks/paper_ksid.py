@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
-from benchmarks.neighbour_runs import (
+from benchmarks.paper_runs import (
     fit_predict,
     load_arrays,
     prepare,

@@ -53,3 +53,9 @@ def rare_average_precision(
         if label != commonest
     ]
     return float(np.mean(each))
+
+
+def records(table: pd.DataFrame) -> list[dict[str, object]]:
+    """Return the rows as a client would send them: no label, and None for a gap."""
+    features = table.drop(columns="target").astype(object)
+    return list(features.where(features.notna(), None).to_dict("records"))

@@ -1,1 +1,29 @@
-"""Reading tables, fitting models to rare classes, and scoring them. No web, no database."""
+"""Reading tables, fitting models to rare classes, and scoring them. No web, no database.
+
+The names here are imported on first use, so that serving never loads the fitting libraries.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "BABoostClassifier": "estimators.baboost",
+    "C45Classifier": "estimators.c45",
+    "C45Sampler": "estimators.c45",
+    "DedKNNClassifier": "estimators.ded_knn",
+    "KSIDClassifier": "estimators.ksid",
+    "TrainOptions": "request",
+    "read_table": "tabular.table",
+    "train": "training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,8 +9,8 @@ from time import monotonic
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rarecast_models import auto
 from rarecast_models.arrays import Floats
+from rarecast_models.auto import blending
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
 from rarecast_models.evaluation.calibration import fit_calibration
 from rarecast_models.evaluation.decisions import Classes
@@ -29,7 +29,7 @@ from rarecast_models.tabular.table import Table, TrainingData
 Progress = Callable[[float, str], None]
 
 LIBRARIES = ("rarecast", "numpy", "numba", "scikit-learn", "imbalanced-learn", "lightgbm")
-_BUILDERS = BUILDERS | {"auto": auto.cross_fit}
+_BUILDERS = BUILDERS | {"auto": blending.cross_fit}
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,13 @@ def train(
     progress: Progress = lambda share, stage: None,
     threads: int | None = None,
     data_sha256: str | None = None,
+    started: float | None = None,
 ) -> Trained:
-    """Validate `method` on the table and fit it on all rows. `threads` never changes the result."""
-    started, options = monotonic(), options or TrainOptions()
+    """Validate `method` on the table and fit it on all rows. `threads` never changes the result.
+
+    `started` is the reading of `time.monotonic` from which a time budget counts.
+    """
+    began, options = monotonic(), options or TrainOptions()
     choice = choose(method, options.parameters, options.goal)
     data = table.training_data()
     plan, classes = prepare(data, options)
@@ -59,12 +63,12 @@ def train(
         encoder.category_names,
         lambda share: progress(0.9 * share, "fitting"),
     )
-    task = Task(plan, run, threads or os.cpu_count() or 1, started)
+    task = Task(plan, run, threads or os.cpu_count() or 1, started or began)
     run.progress(0.0)
     # The fits run side by side, each on one thread.
     with threadpool_limits(1):
         fitted = _BUILDERS[choice.method](task, choice.parameters)
-        fit_seconds = monotonic() - started
+        fit_seconds = monotonic() - began
         progress(0.9, "calibrating")
         held_out = _hold_out(task, fitted, data, classes)
         progress(0.95, "reporting")

@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.neighbour_runs import load_arrays
 from benchmarks.paper_baboost import QIAO_AND_LIU, baboost, class_errors
+from benchmarks.paper_runs import load_arrays
 from rarecast_models.catalogue.baboost import BABoostParameters
 from rarecast_models.estimators.baboost import BABoostClassifier, fit_baboost
 from rarecast_models.estimators.baboost_factor import choose_factor

@@ -9,8 +9,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from benchmarks.neighbour_runs import load_arrays, prepare
 from benchmarks.paper_ded_knn import MIN_GAINS
+from benchmarks.paper_runs import load_arrays, prepare
 from rarecast_models.catalogue.ded_knn import DedKNNParameters
 from rarecast_models.estimators.ded_knn import DedKNNClassifier, densities
 from rarecast_models.estimators.feature_weights import entropy_weights, information_weights

@@ -11,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks import paper_ksid
 from rarecast_models.catalogue.ksid import KSIDParameters
-from rarecast_models.estimators import ksid
 from rarecast_models.estimators.ksid import KSIDClassifier, balanced_counts, fit_ksid, rare_f1
 from rarecast_models.methods.ksid import build
 from rarecast_models.scoring.cascade import passes
@@ -149,7 +148,7 @@ def test_warns_of_a_class_that_the_gate_stops_and_of_too_few_voters():
 
 
 def test_memory_cap_is_reported(monkeypatch):
-    monkeypatch.setattr(ksid, "MAX_ADDED_CELLS", 0)
+    monkeypatch.setattr("rarecast_models.estimators.resampling.MAX_ADDED_CELLS", 0)
     fit = built(blobs((900, 20, 20, 20), gap=1))
     assert "sampling_capped" in codes(fit)
     before, after = (

@@ -16,7 +16,7 @@ class AutoParameters(Parameters):
 
 METHOD = Method(
     "auto",
-    "A blend of boosted trees, extra trees, logistic regression and a small network, weighted by "
+    "A blend of two kinds of boosted trees, a small network and simpler models, weighted by "
     "held-out log loss. The most accurate choice for most tables.",
     AutoParameters,
 )

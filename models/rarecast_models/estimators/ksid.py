@@ -10,7 +10,7 @@ from rarecast_models.arrays import Floats, Ints
 from rarecast_models.catalogue.ksid import KSIDParameters
 from rarecast_models.estimators.base import ScorerClassifier, draw_seed
 from rarecast_models.estimators.logistic import fit_logistic
-from rarecast_models.estimators.resampling import random_under, smote
+from rarecast_models.estimators.resampling import random_under, smote, within_memory
 from rarecast_models.evaluation.splits import stratified_folds
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.cascade import Cascade, passes
@@ -24,8 +24,6 @@ K_CHOICES = (1, 3, 5, 7, 11, 15, 21, 31)
 UNTUNED_C, UNTUNED_K = 1.0, 1
 # C is chosen on at most this many rows of each side, weighted to stand for all of them.
 TUNING_ROWS = 2000
-# Fifty classes each grown to the size of the largest would exhaust any memory.
-MAX_ADDED_CELLS = 30_000_000
 
 _DEFAULT = KSIDParameters()
 
@@ -84,11 +82,8 @@ def balanced_counts(counts: Ints, multiplier: float | None) -> Ints:
 
 
 def _balance(sample: Sample, parameters: KSIDParameters, seed: int) -> Sample:
-    added = balanced_counts(sample.counts, parameters.multiplier) - sample.counts
-    room = max(MAX_ADDED_CELLS // sample.matrix.shape[1], len(sample))
-    if added.sum() > room:
-        added = added * room // added.sum()
-    return smote(sample, sample.counts + added, parameters.k_neighbors, seed)
+    counts = within_memory(sample, balanced_counts(sample.counts, parameters.multiplier))
+    return smote(sample, counts, parameters.k_neighbors, seed)
 
 
 def _fit_gate(

@@ -3,7 +3,7 @@
 import lightgbm
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.nodes import LEAF, Nodes
 
@@ -11,6 +11,8 @@ from rarecast_models.scoring.nodes import LEAF, Nodes
 _ON_CATEGORY = 1
 _MISSING_LEFT = 2
 _LEARNT_MISSING = 8
+
+_ZERO = float(np.float32(1e-35))
 
 
 def lightgbm_forest(
@@ -36,10 +38,12 @@ def _read_tree(block: str, typical: Floats) -> Nodes:
 
     feature, decision = whole("split_feature"), whole("decision_type")
     threshold = np.array(fields["threshold"].split(), dtype=np.float64)
+    # LightGBM reads a value this close to zero as zero, so the edge itself goes right.
+    threshold[threshold == -_ZERO] = np.nextafter(-_ZERO, -1)
     leaf_values = np.array(fields["leaf_value"].split(), dtype=np.float64)
     splits, size = len(feature), len(feature) + len(leaf_values)
 
-    def for_all_nodes(of_splits: Floats | Ints, at_leaves: int = 0) -> Floats:
+    def for_all_nodes(of_splits: Floats | Ints | Bools, at_leaves: int = 0) -> Floats:
         return np.append(of_splits, np.full(len(leaf_values), at_leaves))
 
     def children(name: str) -> Floats:

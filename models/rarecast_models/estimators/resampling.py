@@ -15,6 +15,9 @@ from rarecast_models.sample import Sample
 from rarecast_models.scoring.embedding import NUMBER, Embedding, fit_embedding
 from rarecast_models.scoring.search import Index
 
+# Fifty classes each grown to the size of the commonest would exhaust any memory.
+MAX_ADDED_CELLS = 30_000_000
+
 
 class ScaledNeighbours(BaseEstimator):
     """Our search in the shape that the samplers accept.
@@ -44,6 +47,13 @@ class ScaledNeighbours(BaseEstimator):
 
 # Takes the labels, the unscaled points, one class, its wanted size and the search among its rows.
 Interpolate = Callable[[Ints, Floats, int, int, ScaledNeighbours], Floats]
+
+
+def within_memory(sample: Sample, counts: Ints) -> Ints:
+    """Scale back the wanted class sizes if they would add too many rows."""
+    added = counts - sample.counts
+    room = max(MAX_ADDED_CELLS // sample.matrix.shape[1], len(sample))
+    return counts if added.sum() <= room else sample.counts + added * room // added.sum()
 
 
 def smote(

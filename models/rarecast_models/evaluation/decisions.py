@@ -119,7 +119,7 @@ def _threshold_for(goal: goals.Goal, ranking: Ranking) -> float:
 
 def _less_one_error(hits: Ints, trials: Ints | int) -> Floats:
     """A threshold that only just reaches a minimum would miss it on half of all new data."""
-    return wilson(hits / trials, trials, z=1.0)[0]
+    return np.asarray(wilson(hits / trials, trials, z=1.0)[0])
 
 
 def _cost_matrix(goal: goals.CostMatrix, classes: Classes) -> Floats:

@@ -82,7 +82,7 @@ class HeldOut:
             decided[rows] = self.rule(goal, fold).decide(
                 self.scores[rows], probabilities[rows], self._amounts(rows)
             )
-        every = Scored(self.classes, self.labels, probabilities, decided, self.groups)
+        every = Scored(self.classes, self.labels, probabilities, decided, self.groups, self.fold)
         return every.take(self.reported)
 
     def report(self, goal: goals.Goal) -> tuple[Rule, GoalReport]:

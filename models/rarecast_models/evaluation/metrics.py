@@ -14,6 +14,8 @@ from rarecast_models.evaluation.ranking import Ranking
 
 Figures = dict[str, Floats]
 
+MIN_CASES_PER_FOLD = 5
+
 
 class ClassMetrics(BaseModel):
     support: int
@@ -51,6 +53,7 @@ class Scored:
     probabilities: Floats
     decided: Ints
     groups: Ints | None = None
+    fold: Ints | None = None
 
     def take(self, rows: Bools) -> "Scored":
         return replace(
@@ -59,11 +62,31 @@ class Scored:
             probabilities=self.probabilities[rows],
             decided=self.decided[rows],
             groups=None if self.groups is None else self.groups[rows],
+            fold=None if self.fold is None else self.fold[rows],
         )
 
     @cached_property
     def rankings(self) -> list[Ranking]:
         return [Ranking(column, self.labels == k) for k, column in enumerate(self.probabilities.T)]
+
+    @cached_property
+    def area_rankings(self) -> list[list[Ranking]]:
+        """For each class, the rankings over which areas under curves are averaged.
+
+        Each fold was scored by another fit, and pooling their slightly different scales understates
+        what one model does. So folds are ranked apart, unless one has too few cases to rank.
+        """
+        folds = (
+            []
+            if self.fold is None
+            else [np.flatnonzero(self.fold == f) for f in np.unique(self.fold)]
+        )
+        found = []
+        for k, column in enumerate(self.probabilities.T):
+            apart = [Ranking(column, self.labels == k, rows) for rows in folds]
+            fewest = min((min(r.cases, len(r.order) - r.cases) for r in apart), default=0)
+            found.append(apart if fewest >= MIN_CASES_PER_FOLD else [self.rankings[k]])
+        return found
 
     @cached_property
     def losses(self) -> Floats:
@@ -87,7 +110,9 @@ def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
     confusion = scored.confusion(weights)
     hits, support, alerts = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
     total, rare = support.sum(), scored.classes.rare
-    precision_area, roc_area = np.array([ranking.areas(weights) for ranking in scored.rankings]).T
+    precision_area, roc_area = np.array(
+        [_areas(parts, weights) for parts in scored.area_rankings]
+    ).T
     with np.errstate(divide="ignore", invalid="ignore"):
         recall = hits / support
         f1 = np.where(support > 0, 2 * hits / (support + alerts), np.nan)
@@ -116,6 +141,11 @@ def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
             "rare_f1": _mean(f1[rare]),
         }
     return per_class, overall
+
+
+def _areas(rankings: list[Ranking], weights: Floats) -> tuple[float, float]:
+    precision_areas, roc_areas = np.array([ranking.areas(weights) for ranking in rankings]).T
+    return _mean(precision_areas), _mean(roc_areas)
 
 
 def _mean(values: Floats) -> float:

@@ -11,19 +11,22 @@ from rarecast_models.scoring.kernel import kernel
 class Ranking:
     """Flagging from `thresholds[i]` up gives `alerts[i]` alerts, `caught[i]` of them right.
 
-    Thresholds are the distinct probabilities, highest first, so tied rows stay together.
+    Thresholds are the distinct probabilities, highest first, so tied rows stay together. With
+    `rows`, only those are ranked.
     """
 
-    def __init__(self, probabilities: Floats, is_case: Bools) -> None:
-        self.order = np.argsort(-probabilities)
+    def __init__(self, probabilities: Floats, is_case: Bools, rows: Ints | None = None) -> None:
+        self.order = (
+            np.argsort(-probabilities) if rows is None else rows[np.argsort(-probabilities[rows])]
+        )
         self.sorted, self.is_case = probabilities[self.order], is_case[self.order]
         self.alerts = np.flatnonzero(np.diff(self.sorted, append=-1.0)) + 1
         self.thresholds = self.sorted[self.alerts - 1]
-        self.cases = int(is_case.sum())
+        self.cases = int(self.is_case.sum())
 
     @cached_property
     def caught(self) -> Ints:
-        return np.cumsum(self.is_case)[self.alerts - 1]
+        return self.is_case.astype(np.int64).cumsum()[self.alerts - 1]
 
     def from_threshold(self, thresholds: Floats) -> tuple[Ints, Ints]:
         """Return the alerts and the cases caught at any thresholds."""

@@ -13,7 +13,8 @@ class NativeRule:
     """The method's own decision: its largest score, before calibration."""
 
     def decide(self, scores: Floats, probabilities: Floats, amounts: Floats | None) -> Ints:
-        return scores.argmax(axis=1)
+        decided: Ints = scores.argmax(axis=1)
+        return decided
 
 
 @dataclass(frozen=True)

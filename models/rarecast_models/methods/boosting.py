@@ -33,6 +33,8 @@ def settings_for(sample: Sample, seed: int) -> dict[str, Any]:
         "cat_smooth": min(leaf_rows, 10),
         "feature_fraction_bynode": 0.5 if sample.matrix.shape[1] > 8 else 1.0,
         "bin_construct_sample_cnt": ROWS_FOR_BINS,
+        # Without this, a table with no column to split on cannot be fitted at all.
+        "feature_pre_filter": False,
         "seed": seed,
         "deterministic": True,
         "force_col_wise": True,
@@ -59,13 +61,14 @@ class Boosting:
             sample.labels,
             weight=prepared.weights,
             categorical_feature=np.flatnonzero(sample.categorical).tolist(),
-            # Without this, a table with no column to split on cannot be fitted at all.
-            params=settings | {"feature_pre_filter": False},
+            params=settings,
         )
-        self._booster = lightgbm.Booster(settings, rows)
+        self.booster = lightgbm.Booster(settings, rows)
         self._test_rows = len(test) if test else 0
         if test:
-            self._booster.add_valid(rows.create_valid(test.matrix, test.labels), "test")
+            self.booster.add_valid(
+                rows.create_valid(test.matrix, test.labels, params=rows.params), "test"
+            )
         self._typical = medians(sample.matrix[:: -(-len(sample) // ROWS_FOR_BINS)])
         self._n_classes = len(sample.classes)
         self._details, self._warnings = prepared.details, prepared.warnings
@@ -73,16 +76,16 @@ class Boosting:
     def boost(self, rounds: int) -> None:
         _quieten_this_thread()
         for _ in range(rounds):
-            self._booster.update()
+            self.booster.update()
 
     def step(self) -> float:
         self.boost(ROUNDS_PER_STEP)
-        return self._booster.eval_valid()[0][2] * self._test_rows if self._test_rows else 0.0
+        return self.booster.eval_valid()[0][2] * self._test_rows if self._test_rows else 0.0
 
     def fit_at(self, steps: int) -> Fit:
         return self.fit_after(steps * ROUNDS_PER_STEP)
 
     def fit_after(self, rounds: int) -> Fit:
-        scorer = lightgbm_forest(self._booster, self._n_classes, self._typical, rounds)
-        kept = min(rounds, self._booster.current_iteration())
+        scorer = lightgbm_forest(self.booster, self._n_classes, self._typical, rounds)
+        kept = min(rounds, self.booster.current_iteration())
         return Fit(scorer, self._details | {"n_estimators": kept}, self._warnings)

@@ -23,6 +23,7 @@ class CrossFit:
 
     fold_scorers: list[Scorer]
     fit: Fit
+    ran_out_of_time: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ on them, and the served model has all of the rows both to learn from and to choo
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from time import monotonic
 from typing import Protocol
 
@@ -49,4 +50,5 @@ def fit_in_step(
         out_of_time = monotonic() + 2 * (monotonic() - began) / steps > task.deadline
         if out_of_time or not waiting.any():
             break
-    return task.collect(task.map(lambda n: learners[n].fit_at(int(best[n]))))
+    fits = task.collect(task.map(lambda n: learners[n].fit_at(int(best[n]))))
+    return replace(fits, ran_out_of_time=out_of_time)

@@ -13,8 +13,6 @@ from rarecast_models.methods.prepared import Prepared
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.embedding import fit_embedding
 
-# Fifty classes each grown to the size of the commonest would exhaust any memory.
-MAX_ADDED_CELLS = 30_000_000
 # One stray label must not shrink every other class to one row.
 MIN_KEPT_ROWS = 10
 
@@ -72,12 +70,12 @@ def shrunk_counts(sample: Sample, ratio: float) -> Ints:
 
 
 def _grown_counts(sample: Sample, ratio: float) -> tuple[Ints, list[Notice]]:
-    added = np.maximum(round(ratio * sample.counts.max()) - sample.counts, 0)
-    room = max(MAX_ADDED_CELLS // sample.matrix.shape[1], len(sample))
-    if added.sum() <= room:
-        return sample.counts + added, []
-    message = f"The ratio asks for {added.sum():,} new rows; to bound memory, {room:,} were added."
-    return sample.counts + added * room // added.sum(), [Notice("sampling_capped", message)]
+    wanted = np.maximum(round(ratio * sample.counts.max()), sample.counts)
+    counts = resampling.within_memory(sample, wanted)
+    message = (
+        f"The ratio asks for {wanted.sum():,} rows; to bound memory there are {counts.sum():,}."
+    )
+    return counts, [Notice("sampling_capped", message)] if counts.sum() < wanted.sum() else []
 
 
 def _interpolated(

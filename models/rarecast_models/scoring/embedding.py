@@ -1,5 +1,6 @@
 """Rows as points: no gaps, comparable scales, one axis per category."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,7 +24,8 @@ class Embedding:
     """Axis j is `(value - centre[j]) * scale[j]`.
 
     The value is read from `column[j]` as `kind[j]` says: the number itself (`fill[j]` where it is
-    missing), 1 where the number is missing, or 1 where the category has that code.
+    missing), 1 where the number is missing, or 1 where the category has that code. The result is
+    held between `-limit[j]` and `limit[j]`.
     """
 
     column: Ints
@@ -31,16 +33,17 @@ class Embedding:
     fill: Floats
     centre: Floats
     scale: Floats
+    limit: Floats
 
     def apply(self, matrix: Floats) -> Floats:
         return _embed(
-            matrix, self.column, self.kind, self.fill, self.centre, self.scale, MAX_COORDINATE
+            matrix, self.column, self.kind, self.fill, self.centre, self.scale, self.limit
         )
 
     def unscaled(self, matrix: Floats) -> Floats:
         """Return the axes' values, with numbers still in their own units."""
         ones = np.ones(len(self.column))
-        return _embed(matrix, self.column, self.kind, self.fill, 0 * ones, ones, np.inf)
+        return _embed(matrix, self.column, self.kind, self.fill, 0 * ones, ones, np.inf * ones)
 
 
 @kernel
@@ -51,7 +54,7 @@ def _embed(
     fill: Floats,
     centre: Floats,
     scale: Floats,
-    limit: float,
+    limit: Floats,
 ) -> Floats:
     points = np.empty((len(matrix), len(column)))
     for row in range(len(matrix)):
@@ -64,7 +67,7 @@ def _embed(
             else:
                 value = 1.0 if value == kind[axis] else 0.0
             value = (value - centre[axis]) * scale[axis]
-            points[row, axis] = min(max(value, -limit), limit)
+            points[row, axis] = min(max(value, -limit[axis]), limit[axis])
     return points
 
 
@@ -81,6 +84,11 @@ def fit_embedding(sample: Sample) -> Embedding:
         axes.append((column, NUMBER, *_number_axis(present)))
         if len(present) < len(values):
             axes.append((column, GAP, 0.0, 0.0, 1.0))
+    return embedding_of([(*axis, MAX_COORDINATE) for axis in axes])
+
+
+def embedding_of(axes: Sequence[tuple[int, int, float, float, float, float]]) -> Embedding:
+    """Each axis gives a value for each field of `Embedding`."""
     return Embedding(*(np.array(field) for field in zip(*axes, strict=True)))
 
 
@@ -104,4 +112,4 @@ def _number_axis(present: Floats) -> tuple[float, float, float]:
     # Dividing first keeps the squares of very large or very small numbers in range.
     size = float(np.abs(present).max())
     unit = present / size
-    return median, float(unit.mean()) * size, 1 / (float(unit.std()) * size)
+    return median, float(unit.mean()) * size, 1 / max(float(unit.std()) * size, 1e-300)

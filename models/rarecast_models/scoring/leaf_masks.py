@@ -10,12 +10,11 @@ together for a block of trees at a time with vector instructions.
 from typing import Any
 
 import numpy as np
-from numba import boolean
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rarecast_models.arrays import Bools, Floats, Int32s, Ints
 from rarecast_models.scoring.kernel import inline, kernel
+from rarecast_models.scoring.lanes import first_lane
 from rarecast_models.scoring.nodes import LEAF, Nodes, goes_left
 
 BLOCK = 64
@@ -170,14 +169,6 @@ def _fill_masks(
     return rows
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _lowest_bit(typing_context: Any, mask: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(boolean, True))
-
-    return mask(mask), generate
-
-
 @inline
 def _find_bin(value: float, edges: Floats, start: int, stop: int) -> int:
     if value != value:
@@ -188,6 +179,17 @@ def _find_bin(value: float, edges: Floats, start: int, stop: int) -> int:
         start += half * (edges[np.uint64(start + half - 1)] < value)
         size -= half
     return start
+
+
+@kernel
+def _find_bins(
+    bins: Indices, matrix: Floats, columns: Ints, edges: Floats, edge_bounds: Ints
+) -> None:
+    for c in range(len(columns)):
+        for row in range(len(matrix)):
+            bins[row, c] = _find_bin(
+                matrix[row, columns[c]], edges, edge_bounds[c], edge_bounds[c + 1]
+            )
 
 
 @kernel
@@ -208,10 +210,7 @@ def _add_scores(
     alive = np.empty(BLOCK, masks.dtype)
     for first in range(0, len(matrix), ROWS_AT_ONCE):
         rows = min(ROWS_AT_ONCE, len(matrix) - first)
-        for c in range(len(columns)):
-            for row in range(rows):
-                value = matrix[first + row, columns[c]]
-                bins[row, c] = _find_bin(value, edges, edge_bounds[c], edge_bounds[c + 1])
+        _find_bins(bins, matrix[first : first + rows], columns, edges, edge_bounds)
         for block in range(len(block_class)):
             for row in range(rows):
                 for t in range(BLOCK):
@@ -223,5 +222,7 @@ def _add_scores(
                 for j in range(len(values)):
                     total = 0.0
                     for t in range(BLOCK):
-                        total += values[j, block * BLOCK + t, _lowest_bit(alive[t])]
+                        total += values[
+                            j, block * BLOCK + t, np.uint64(first_lane(np.uint64(alive[t])))
+                        ]
                     scores[first + row, block_class[block] + j] += total

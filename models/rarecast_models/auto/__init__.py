@@ -1,0 +1,1 @@
+"""The default method: several learners, blended by their held-out log loss."""
