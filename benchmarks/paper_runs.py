@@ -1,4 +1,4 @@
-"""What the benchmarks of the neighbour methods share: data as arrays, timing, and tables."""
+"""What the benchmarks of the papers share: data as arrays, timing, and tables."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence

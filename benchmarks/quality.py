@@ -69,9 +69,7 @@ def main():
     means.loc[f"rarecast {arguments.method}"] = ours.mean()
     print(means.sort_values("ap", ascending=False).round(4).to_string(), end="\n\n")
     gap = ours["reported_ap"] - ours["ap"]
-    print(
-        f"Reported less test average precision: mean {gap.mean():+.4f}, mean size {gap.abs().mean():.4f}"
-    )
+    print(f"Reported less test AP: mean {gap.mean():+.4f}, mean size {gap.abs().mean():.4f}")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.neighbour_runs import load_arrays, prepare, print_table, timed
+from benchmarks.paper_runs import load_arrays, prepare, print_table, timed
 from rarecast_models.scoring.search import Index
 
 K = 6

@@ -1,8 +1,9 @@
 import os
+import shutil
 
 import pytest
 
-from tests.servers import Postgres, postgres_folder
+from tests.servers import Bucket, Postgres, postgres_folder
 
 
 @pytest.fixture(scope="session")
@@ -10,6 +11,14 @@ def postgres():
     if not postgres_folder():
         pytest.skip("PostgreSQL's server is not installed (Debian: apt-get install postgresql)")
     with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    if not shutil.which("weed"):
+        pytest.skip("SeaweedFS is not installed (conda-forge: seaweedfs)")
+    with Bucket(tmp_path / "s3") as server:
         yield server
 
 

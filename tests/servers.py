@@ -11,10 +11,13 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import ClassVar
 
 import httpx
 import psutil
 import psycopg
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
 
 KEY = "test-key"
 
@@ -38,14 +41,19 @@ def wait_until(condition, seconds=120, pause=0.05):
 class Process:
     """A `rarecast` command in a process group of its own. `settings` are RARECAST_* variables."""
 
-    def __init__(self, folder, *arguments, program=None, **settings):
+    # Linux shares the processor between sessions first, so training is not starved by other work.
+    isolation: ClassVar = {"start_new_session": True}
+
+    def __init__(self, folder, *arguments, program=None, env=None, **settings):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.data_dir = Path(settings.get("data_dir") or self.folder / "data")
         self.log_file = self.folder / "output.log"
         self.command = [*(program or [sys.executable, "-m", "rarecast"]), *map(str, arguments)]
         settings = {"api_key": KEY, **settings, "data_dir": self.data_dir}
-        self.env = {k: v for k, v in os.environ.items() if not k.startswith("RARECAST_")}
+        self.env = {
+            k: v for k, v in os.environ.items() if not k.startswith(("RARECAST_", "AWS_"))
+        } | (env or {})
         self.env |= {f"RARECAST_{k.upper()}": str(v) for k, v in settings.items() if v is not None}
         self.process = None
 
@@ -193,3 +201,53 @@ class Postgres:
         with suppress(subprocess.CalledProcessError):
             self.stop()
         shutil.rmtree(self.folder)
+
+
+class Bucket:
+    """An S3 bucket, served by SeaweedFS."""
+
+    def __init__(self, folder):
+        self.ports = {name: free_port() for name in ("master", "volume", "filer", "s3")}
+        arguments = ["-ip=127.0.0.1", "-ip.bind=127.0.0.1", f"-dir={folder}", "-filer", "-s3"]
+        arguments += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=100"]
+        arguments += ["-s3.port.iceberg=0", "-volume.preStopSeconds=0", "-volume.minFreeSpace=0"]
+        for name, port in self.ports.items():
+            arguments += [f"-{name}.port={port}", f"-{name}.port.grpc={free_port()}"]
+        self.server = Process(folder, "server", *arguments, program=[shutil.which("weed")])
+        self.env = {
+            "AWS_ENDPOINT": f"http://127.0.0.1:{self.ports['s3']}",
+            "AWS_ALLOW_HTTP": "true",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test-secret",
+            "AWS_REGION": "us-east-1",
+        }
+        self.server.env |= self.env
+
+    def store(self, prefix):
+        config = {k.lower(): v for k, v in self.env.items() if k != "AWS_ALLOW_HTTP"}
+        return S3Store(
+            "rarecast",
+            prefix=prefix,
+            config=config,
+            client_options={"allow_http": True},
+            retry_config={"max_retries": 0},
+        )
+
+    def paths(self, prefix):
+        return {item["path"] for batch in self.store(prefix).list() for item in batch}
+
+    def start(self):
+        def takes_a_file():
+            assert self.server.process.poll() is None, self.server.log
+            with suppress(BaseError, OSError):
+                return self.store("probe").put("file", b"x")
+
+        self.server.start()
+        wait_until(takes_a_file, pause=0.3)
+        return self
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *error):
+        self.server.kill()

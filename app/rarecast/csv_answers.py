@@ -21,7 +21,7 @@ class CsvAnswers:
     def __init__(self, model: Model, with_reasons: bool, with_errors: bool, out: BinaryIO) -> None:
         names = model.classes.names
         self._out, self._with_ids = out, model.encoder.id_column is not None
-        self._labels = {None: "", **{name: as_text(name) for name in names}}
+        self._labels: dict[str | None, str] = {None: "", **{name: as_text(name) for name in names}}
         self._no_probabilities = [""] * len(names)
         self._with_reasons, self._with_errors = with_reasons, with_errors
         header = ["id"] * self._with_ids + ["label", *(f"probability_{name}" for name in names)]

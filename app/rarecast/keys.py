@@ -68,7 +68,7 @@ def listing(session: Session, window: Window) -> Page[ApiKey]:
 
 
 def set_first_key(session: Session, settings: Settings) -> None:
-    """Register RARECAST_API_KEY, in place of its earlier value; or make a key at the first start."""
+    """Register RARECAST_API_KEY, in place of its earlier value, or else make a first key."""
     first = session.get(ApiKey, FIRST_KEY)
     if settings.api_key is None and first is not None:
         return

@@ -1,4 +1,4 @@
-"""Loaded models, and which one each reference names. A request that finds its model costs no I/O."""
+"""Loaded models, and which one each reference names. Finding a loaded one costs no I/O."""
 
 import threading
 from collections import defaultdict

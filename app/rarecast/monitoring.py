@@ -31,9 +31,14 @@ class Tally:
         self.labels = np.zeros(len(served.model.classes.names), np.int64)
 
     def add(self, encoded: Encoded, decided: Ints, probabilities: Floats) -> None:
-        bins = self.served.model.reference.bins
-        bins.add(self.counts, encoded.matrix, probabilities, decided)
-        bins.mark_unseen(self.counts, getattr(encoded, "unseen", []))
+        bins, matrix = self.served.model.reference.bins, encoded.matrix
+        if encoded.errors:
+            good = np.delete(np.arange(len(matrix)), list(encoded.errors))
+            matrix, decided, probabilities = matrix[good], decided[good], probabilities[good]
+        bins.add(self.counts, matrix, probabilities, decided)
+        bins.mark_unseen(
+            self.counts, [column for row, column in encoded.unseen if row not in encoded.errors]
+        )
         self.labels += np.bincount(decided, minlength=len(self.labels))
 
 
@@ -48,7 +53,7 @@ class Monitor:
     def observe(
         self, served: Served, encoded: Encoded, decided: Ints, probabilities: Floats
     ) -> None:
-        if len(decided) < COUNT_AT_ONCE:
+        if len(decided) < COUNT_AT_ONCE and not encoded.errors:
             self._waiting.append((served, encoded, decided, probabilities))
         else:
             tally = Tally(served)
@@ -72,7 +77,7 @@ class Monitor:
                 *(i for i in waiting if i[0] is served), strict=True
             )
             joined = Encoded(np.concatenate([e.matrix for e in encoded]))
-            pass  # UNSEEN
+            joined.unseen = [cell for e in encoded for cell in e.unseen]
             tally = Tally(served)
             tally.add(joined, np.concatenate(decided), np.concatenate(probabilities))
             self.take(tally)

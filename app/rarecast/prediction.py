@@ -50,9 +50,9 @@ def as_records(decoded: Any) -> list[Any]:
 
 def answer_at_once(served: Served, monitor: Monitor, records: list[Any], asked: Asked) -> bytes:
     model = served.model
-    encoded = model.encoder.encode_records(records)
+    encoded = model.encoder.encode_records(records, 0, asked.report_errors)
     decided, probabilities = model.score(encoded.matrix)
-    answers = model.answers(encoded, decided, probabilities)
+    answers = model.answers(encoded, decided, probabilities, asked.reasons)
     monitor.observe(served, encoded, decided, probabilities)
     return _encode(
         {
@@ -70,7 +70,7 @@ def json_batches(served: Served, body: bytes, asked: Asked) -> Iterator[Encoded]
         parts = [msgspec.Raw(_encode(parts))]
     for first in range(0, len(parts), RECORDS_AT_ONCE):
         records = decode_json(b"[%b]" % b",".join(parts[first : first + RECORDS_AT_ONCE]))
-        yield encoder.encode_records(records)
+        yield encoder.encode_records(records, first, asked.report_errors)
 
 
 def write_answers(
@@ -91,7 +91,7 @@ def write_answers(
     warnings: dict[str, Notice] = {}
     for encoded in batches:
         decided, probabilities = model.score(encoded.matrix)
-        writer.write(model.answers(encoded, decided, probabilities))
+        writer.write(model.answers(encoded, decided, probabilities, asked.reasons))
         tally.add(encoded, decided, probabilities)
         warnings = {notice.code: notice for notice in encoded.warnings} | warnings
     writer.finish(list(warnings.values()))

@@ -19,6 +19,7 @@ from rarecast.tables import Dataset, Job, Json
 from rarecast_models.request import TrainOptions, choose, parse, prepare
 from rarecast_models.tabular.options import TableOptions
 from rarecast_models.tabular.profile import Profile
+from rarecast_models.tabular.table import read_table
 
 
 @dataclass(frozen=True)
@@ -90,9 +91,6 @@ def submit(
 def _read(
     service: Service, source: Source, target: str | None, options: TrainOptions, to_train: bool
 ) -> Profile:
-    # A process that only ever scores JSON never loads the file reader.
-    from rarecast_models.tabular.table import read_table
-
     with open_source(service, source) as file:
         table = read_table(file, target, options, service.settings.limits)
     if to_train:

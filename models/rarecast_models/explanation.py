@@ -27,7 +27,7 @@ def contributions(
     typical: Floats,
     feature_of_column: Sequence[int],
 ) -> tuple[Floats, Floats]:
-    """Return each row's contribution per feature, and the typical record's log odds for its class."""
+    """Return each row's contribution per feature, and the log odds that they start from."""
     source = np.array(feature_of_column, dtype=np.int64)
     orders = _orders(int(source.max()) + 1)
     found = np.zeros((len(matrix), orders.shape[1]))

@@ -17,7 +17,7 @@ from rarecast_models.evaluation.decisions import Classes
 from rarecast_models.evaluation.drift import fit_reference
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.importance import loss_increases
-from rarecast_models.methods.builders import BUILDERS
+from rarecast_models.methods.builders import BUILDERS, CrossFitter
 from rarecast_models.methods.cross_fit import CrossFit, Task
 from rarecast_models.methods.fit import Run
 from rarecast_models.model import Model
@@ -29,7 +29,7 @@ from rarecast_models.tabular.table import Table, TrainingData
 Progress = Callable[[float, str], None]
 
 LIBRARIES = ("rarecast", "numpy", "numba", "scikit-learn", "imbalanced-learn", "lightgbm")
-_BUILDERS = BUILDERS | {"auto": blending.cross_fit}
+_BUILDERS: dict[str, CrossFitter] = BUILDERS | {"auto": blending.cross_fit}
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def test_repeat_visits_report_chance_when_grouped(train):
 
 
 def test_probabilities_match_a_prevalence_of_one_percent(train):
-    model = train(blobs(4950, 50, distance=1)).model
+    model = train(blobs(4950, 50, distance=1), folds=5).model
     assert chance_of(model, blobs(4950, 50, distance=1, seed=1), "rare").mean() == pytest.approx(
         0.01, rel=0.25
     )
@@ -97,7 +97,7 @@ def test_three_classes_with_gaps_repeat_exactly_and_survive_saving(train):
     content = artifact.dumps(first.model)
     assert content == artifact.dumps(second.model)
     assert first.report.metrics == second.report.metrics
-    assert first.report.metrics.average_precision > 0.45
+    assert all(of_class.roc_auc > 0.8 for of_class in first.report.metrics.per_class.values())
     expected = first.model.predict(rows[:40])
     loaded = artifact.loads(content, Model)
     assert [loaded.predict([row])[0] for row in rows[:40]] == expected

@@ -50,7 +50,7 @@ def get_dataset(service: TheService, caller: Trainer, dataset_id: str) -> Datase
 def delete_dataset(
     service: TheService, caller: Admin, dataset_id: str, response: Response, force: Force = False
 ) -> None:
-    """Delete the rows for good. The header Rarecast-Models-Trained names the models made from them."""
+    """Delete the rows for good. The header Rarecast-Models-Trained names their models."""
     with service.db.begin() as session:
         trained = deletion.delete_dataset(session, caller.actor, dataset_id, force)
     response.headers["Rarecast-Models-Trained"] = ", ".join(trained[:MAX_NAMED_IN_HEADER])

@@ -117,11 +117,7 @@ class Exchange:
 
 
 def _too_large(is_file: bool, settings: Settings) -> ServiceError:
+    limit, remedy = settings.max_json_bytes, "(RARECAST_MAX_JSON_BYTES). Send less, or send CSV"
     if is_file:
-        detail = f"The file is over the limit of {settings.max_file_bytes:,} bytes (RARECAST_MAX_FILE_BYTES)."
-    else:
-        detail = (
-            f"The body is over the limit of {settings.max_json_bytes:,} bytes "
-            "(RARECAST_MAX_JSON_BYTES). Send smaller batches, or CSV."
-        )
-    return ServiceError(413, "too_large", detail)
+        limit, remedy = settings.max_file_bytes, "(RARECAST_MAX_FILE_BYTES). Send fewer rows"
+    return ServiceError(413, "too_large", f"The body is over {limit:,} bytes {remedy}.")

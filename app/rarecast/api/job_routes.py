@@ -77,7 +77,7 @@ async def retrain(
     wait: Wait = 0,
     retry_key: RetryKey = None,
 ) -> JobView:
-    """Train on new data with this version's method, target and options. Given ones override them."""
+    """Train on new data with this version's method, target and options, or those given."""
 
     def request(target: str | None, options: Json) -> JobRequest:
         with service.db.begin() as session:

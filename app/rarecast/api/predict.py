@@ -110,7 +110,11 @@ async def _answer_table(
             file.write(part)
         file.seek(0)
         batches = partial(
-            served.model.encoder.encode_file, file, asked.options, service.settings.limits
+            served.model.encoder.encode_file,
+            file,
+            asked.options,
+            service.settings.limits,
+            asked.report_errors,
         )
         await _answer_in_parts(service, exchange, served, asked, as_csv, batches)
 

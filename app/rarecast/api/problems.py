@@ -54,7 +54,7 @@ def as_service_error(error: Exception) -> ServiceError:
 def _describe(error: RequestValidationError) -> str:
     errors = [{**e, "loc": e["loc"][1:] or e["loc"]} for e in error.errors()]
     if any(e["loc"] == ("file",) and e["type"] == "value_error" for e in errors):
-        return "file: this is text, not an upload. With curl, put @ before the path: -F file=@table.csv."
+        return "file: this is text, not a file. In curl, put @ before the path: -F file=@a.csv"
     return describe_invalid(errors)
 
 

@@ -28,14 +28,14 @@ class Client:
             response = self._http.request(method, path, **arguments)
         except httpx.HTTPError as error:
             fail(f"No answer from {self._http.base_url} ({error}). Is `rarecast serve` running?")
-        if response.is_success:
-            return response.json()
-        is_problem = "problem+json" in response.headers.get("content-type", "")
-        fail(
-            response.json()["detail"]
-            if is_problem
-            else f"The server answered {response.status_code}."
-        )
+        if not response.is_success:
+            is_problem = "problem+json" in response.headers.get("content-type", "")
+            fail(
+                response.json()["detail"]
+                if is_problem
+                else f"The server answered {response.status_code}."
+            )
+        return response.json()
 
     def finish(self, job: dict[str, Any], title: str) -> dict[str, Any]:
         """Show a job's progress until it ends. Return it if it succeeded."""

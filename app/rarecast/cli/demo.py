@@ -60,8 +60,6 @@ def _score(client: Client, report: Any, unseen: "Records") -> None:
     case = next(record for record in unseen if record[target] == report["positive_class"])
     record = {name: value for name, value in case.items() if name != target}
     answer = client.call("POST", "/predict", params={"model": reference}, json=record)
-    prediction = answer["predictions"][0]
+    label, chances = (answer["predictions"][0][field] for field in ("label", "probabilities"))
     typer.echo(f"  A new {case[target]} case: {json.dumps(record)}")
-    typer.echo(
-        f"  Predicted {prediction['label']}, with probability {prediction['probabilities'][prediction['label']]:.3f}"
-    )
+    typer.echo(f"  Predicted {label}, with probability {chances[label]:.3f}")

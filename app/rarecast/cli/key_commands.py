@@ -28,9 +28,7 @@ def _session() -> Iterator["Session"]:
 
     with local_settings() as settings:
         if settings.database_url is None and not settings.data_dir.exists():
-            fail(
-                f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR to the server's."
-            )
+            fail(f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR.")
         migrate_database(settings, with_first_key=False)
         with Database(settings).begin() as session:
             yield session

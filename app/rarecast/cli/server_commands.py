@@ -1,4 +1,4 @@
-"""serve, api, worker and migrate."""
+"""serve, api, worker, migrate and compile."""
 
 import os
 import shlex
@@ -67,6 +67,15 @@ def migrate() -> None:
     typer.echo("The database is up to date.")
 
 
+@app.command("compile")
+def compile_ahead() -> None:
+    """Compile the numeric kernels now. Otherwise each compiles at its first use."""
+    from rarecast.worker.warm_up import compile_kernels
+
+    for method in compile_kernels():
+        typer.echo(f"Compiled {method}.")
+
+
 def _prepare(settings: Settings) -> None:
     from rarecast.migration import migrate_database
 
@@ -111,4 +120,5 @@ def _welcome(settings: Settings, host: str, port: int) -> str:
     if settings.api_key is None and settings.saved_key():
         key = f"$(cat {shlex.quote(str(settings.key_file.resolve()))})"
     url = f"http://{shown}:{port}"
-    return f'rarecast is starting at {url}. Try:\n\n  curl -H "Authorization: Bearer {key}" {url}/methods\n'
+    curl = f'curl -H "Authorization: Bearer {key}" {url}/methods'
+    return f"rarecast is starting at {url}. Try:\n\n  {curl}\n"

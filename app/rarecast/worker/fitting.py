@@ -1,6 +1,7 @@
 """The work that runs in a child process. It touches files, but never the database."""
 
 from collections.abc import Iterator
+from time import monotonic
 
 from rarecast import datasets, model_files
 from rarecast.model_files import FittedColumns
@@ -30,6 +31,7 @@ def fit(
         with datasets.open_file(storage, dataset) as file:
             return read_table(file, target, checked, settings.limits)
 
+    started = monotonic()
     progress(0.0, "reading")
     trained = train(
         patiently(read),
@@ -38,6 +40,7 @@ def fit(
         lambda share, stage: progress(0.04 + 0.94 * share, stage),
         settings.training_threads,
         dataset.sha256,
+        started,
     )
     progress(0.98, "saving")
     return patiently(

@@ -68,7 +68,11 @@ class _SymmetricTrees:
     def __init__(self, train: Sample, test: Sample | None, seed: int) -> None:
         rows, self._test = thinned(train, seed), _thinned_test(test, seed)
         self._booster = SymmetricBoosting(
-            rows.sample, _row_weights(rows), self._test and self._test.sample, Growth(), seed
+            rows.sample,
+            _row_weights(rows),
+            self._test.sample if self._test else None,
+            Growth(),
+            seed,
         )
 
     def step(self) -> float:
@@ -107,7 +111,8 @@ class _Network:
         if not self._test:
             return 0.0
         return _summed_loss(
-            softmax(self._network.logits(self._test_points) + self._shift), self._test
+            softmax(self._network.logits(self._test_points).astype(np.float64) + self._shift),
+            self._test,
         )
 
     def fit_at(self, steps: int) -> Fit:

@@ -36,7 +36,7 @@ class EstimatorParameters(Parameters):
         default=None,
         ge=1,
         le=1_000_000,
-        description="Fewest rows in a leaf. By default 1, or for lightgbm 20 (less on small tables).",
+        description="Fewest rows in a leaf. By default 1, or up to 20 for lightgbm.",
     )
     C: float = Field(default=1.0, ge=1e-9, le=1e9, description="logistic's inverse L2 penalty.")
     n_neighbors: int = Field(default=5, ge=1, le=1000, description="How many rows vote in knn.")

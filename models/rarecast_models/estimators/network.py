@@ -69,7 +69,7 @@ class Network:
 def _forward(
     flat: Singles, sizes: Ints, points: Singles, keep: Singles, shift: int
 ) -> list[Singles]:
-    """Return every layer's values. `keep`, read from `shift` on, is the dropout mask if not empty."""
+    """Return every layer's values. `keep` from `shift` on is the dropout mask, if any."""
     values, at = [points], 0
     for layer in range(len(sizes) - 1):
         inputs, outputs = sizes[layer], sizes[layer + 1]

@@ -28,7 +28,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Fit:
-    """`details` tells the user what the method did, in JSON's types, with their names for things."""
+    """`details` tells the user what the method did, in JSON's types and the user's names."""
 
     scorer: Scorer
     details: dict[str, Any] = field(default_factory=dict)

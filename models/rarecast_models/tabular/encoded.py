@@ -1,6 +1,6 @@
 """Encoded rows, and the layout of their matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,15 +15,25 @@ from rarecast_models.tabular.text import fold, listed, shown, spell, suggestion
 
 @dataclass(eq=False, slots=True)
 class Encoded:
-    """`row_warnings` is keyed by row of `matrix`. `ids` is None if the model has no id column."""
+    """`row_warnings` and `errors` are keyed by row of `matrix`.
+
+    A row with an error holds nothing worth scoring. `ids` is None if the model has no id column.
+    `unseen` has the row and column of each unseen category, which `matrix` shows as missing.
+    `sent` takes a row and a feature's name, and gives the value as the user wrote it.
+    """
 
     matrix: Floats
     ids: list[Any] | None = None
     row_warnings: dict[int, list[Notice]] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    errors: dict[int, Notice] = field(default_factory=dict)
+    unseen: list[tuple[int, int]] = field(default_factory=list)
+    sent: Callable[[int, str], Any] = field(default=lambda row, name: None)
 
-    def warn(self, row: int, notice: Notice) -> None:
+    def warn(self, row: int, notice: Notice, column: int | None = None) -> None:
         self.row_warnings.setdefault(row, []).append(notice)
+        if column is not None and notice.code == "unseen_category":
+            self.unseen.append((row, column))
 
 
 class MatrixPlan:
@@ -40,6 +50,7 @@ class MatrixPlan:
         self.rules: list[Rule] = [*self.numbers, *self.categories, *self.dates]
         self.column_rules: list[Rule] = [*self.numbers, *self.categories]
         self.column_rules += [rule for rule in self.dates for _ in rule.parts]
+        self.positions = {rule.name: position for position, rule in enumerate(self.rules)}
         self.width = len(self.column_rules)
         self._ranges = np.array([rule.usual_range for rule in self.numbers]).reshape(-1, 2)
 

@@ -89,18 +89,22 @@ class Encoder:
         """Return a record of medians and commonest values."""
         return {rule.name: rule.example() for rule in self.rules}
 
-    def encode_records(self, records: list[Any]) -> Encoded:
-        return self._records.encode(records)
+    def encode_records(self, records: list[Any], first: int = 0, lenient: bool = False) -> Encoded:
+        """`first` is how many records came before these, for messages.
+
+        With `lenient`, a bad record is noted in `Encoded.errors` instead of being raised.
+        """
+        return self._records.encode(records, first, lenient)
 
     def encode_file(
-        self, source: BinaryIO, options: TableOptions, limits: Limits
+        self, source: BinaryIO, options: TableOptions, limits: Limits, lenient: bool = False
     ) -> Iterator[Encoded]:
         """Yield the rows in batches. Only the first batch carries `warnings`.
 
         `options` describe this file, which need not be written as the training file was.
         """
         reader = Reader(source, self._names, options, limits)
-        encoder = FileEncoder(self.plan, reader, self.missing, options)
+        encoder = FileEncoder(self.plan, reader, self.missing, options, lenient)
         ids = match_names([self.id_column], reader.names) if self.id_column else {}
         for number, (batch, encoded) in enumerate(encoder.batches(keep_empty_rows=True)):
             if self.id_column in ids:

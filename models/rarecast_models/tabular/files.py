@@ -25,9 +25,14 @@ _EMPTY_ROW = Notice("empty_row", "This row is empty. It was scored with every va
 
 class FileEncoder:
     def __init__(
-        self, plan: MatrixPlan, reader: Reader, missing: Sequence[str], options: TableOptions
+        self,
+        plan: MatrixPlan,
+        reader: Reader,
+        missing: Sequence[str],
+        options: TableOptions,
+        lenient: bool = False,
     ) -> None:
-        self._plan, self._reader = plan, reader
+        self._plan, self._reader, self._lenient = plan, reader, lenient
         names = [rule.name for rule in plan.rules]
         self.positions = match_names(names, reader.names)
         if absent := [name for name in names if name not in self.positions]:
@@ -67,11 +72,14 @@ class FileEncoder:
     def encode(self, batch: Batch) -> Encoded:
         plan = self._plan
         encoded = Encoded(np.empty((len(batch), plan.width)))
+        encoded.sent = lambda row, name: (
+            batch.strings(self.positions[name], np.array([row]))[0] or None
+        )
         encoded.matrix[:, : len(plan.numbers)] = batch.values[self._number_columns].T
         kinds = batch.seen.tolist()
         for place, column in enumerate(self._number_columns):
             if kinds[column] & UNSURE:
-                self._settle_points(batch, plan.numbers[place], encoded.matrix[:, place])
+                self._settle_points(batch, plan.numbers[place], encoded)
             if kinds[column] & TEXT:
                 rows = _text_rows(batch, column)
                 encoded.matrix[rows, place] = self._read(batch, plan.numbers[place], rows, encoded)
@@ -83,15 +91,26 @@ class FileEncoder:
             encoded.warn(row, _EMPTY_ROW)
         return encoded
 
-    def _settle_points(self, batch: Batch, rule: NumberRule, values: Floats) -> None:
+    def _settle_points(self, batch: Batch, rule: NumberRule, encoded: Encoded) -> None:
         decimal = self._evidence.decimal(rule.name, ".", rule.decimal, rule.grouped)
         if decimal == ".":
             return
         rows = np.flatnonzero(batch.kinds[self.positions[rule.name]] == UNSURE)
         if not decimal:
-            error = ambiguous_number(batch.strings(self.positions[rule.name], rows[:1])[0])
-            raise located(self._reader.where(batch.lines[rows[0]], rule.name), error)
+            for row, text in zip(
+                rows.tolist(), batch.strings(self.positions[rule.name], rows).to_list(), strict=True
+            ):
+                self._refuse(batch, rule, row, ambiguous_number(text), encoded)
+        values = encoded.matrix[:, self._plan.positions[rule.name]]
         values[rows] = np.round(values[rows] * 1000)
+
+    def _refuse(
+        self, batch: Batch, rule: Rule, row: int, error: InputError, encoded: Encoded
+    ) -> None:
+        placed = located(self._reader.where(batch.lines[row], rule.name), error)
+        if not self._lenient:
+            raise placed from None
+        encoded.errors.setdefault(int(row), Notice(placed.code, placed.message))
 
     def _put_categories(self, batch: Batch, encoded: Encoded) -> None:
         rules, start = self._plan.categories, len(self._plan.numbers)
@@ -128,14 +147,15 @@ class FileEncoder:
             try:
                 values[code], notice = rule.read(text, self._missing, self._evidence)
             except InputError as error:
-                line = batch.lines[rows[np.argmax(codes == code)]]
-                raise located(self._reader.where(line, rule.name), error) from None
+                values[code], notice = np.nan, None
+                for row in rows[codes == code]:
+                    self._refuse(batch, rule, row, error, encoded)
             if notice is not None:
                 notices[code] = notice
         if notices:
             flagged = np.isin(codes, list(notices))
             for row, code in zip(rows[flagged].tolist(), codes[flagged].tolist(), strict=True):
-                encoded.warn(row, notices[code])
+                encoded.warn(row, notices[code], self._plan.positions[rule.name])
         return values[codes]
 
 

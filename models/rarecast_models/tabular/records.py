@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Ints
-from rarecast_models.errors import InputError
+from rarecast_models.errors import InputError, Notice
 from rarecast_models.scoring.kernel import kernel
 from rarecast_models.tabular.ambiguity import Evidence, located
 from rarecast_models.tabular.encoded import Encoded, MatrixPlan, absent_features, unknown_fields
@@ -27,6 +27,16 @@ from rarecast_models.tabular.text import fold, keys_of, match_names, shown, spel
 _NUMBERS = frozenset({float, int})
 _NO_EVIDENCE = Evidence(TableOptions())
 _SCALARS = (str, int, float, type(None), np.generic)
+
+
+class _RecordError(Exception):
+    """A fault in one row of a batch. `rest` is its message, from just after "Record N"."""
+
+    def __init__(self, code: str, row: int, rest: str) -> None:
+        self.code, self.row, self.rest = code, row, rest
+
+    def numbered(self, first: int) -> InputError:
+        return InputError(self.code, f"Record {first + self.row + 1}{self.rest}")
 
 
 class RecordEncoder:
@@ -46,7 +56,15 @@ class RecordEncoder:
         self._binary = np.array([rule.binary for rule in plan.numbers], dtype=bool)
         self._codes = [rule.quick for rule in plan.categories]
 
-    def encode(self, records: list[Any]) -> Encoded:
+    def encode(self, records: list[Any], first: int = 0, lenient: bool = False) -> Encoded:
+        try:
+            return self._encode_all(records)
+        except _RecordError as error:
+            if not lenient:
+                raise error.numbered(first) from None
+        return self._encode_good_ones(records, first)
+
+    def _encode_all(self, records: list[Any]) -> Encoded:
         if not records:
             return Encoded(np.empty((0, self._plan.width)), [] if self._id_column else None)
         try:
@@ -54,9 +72,34 @@ class RecordEncoder:
         except (KeyError, TypeError, IndexError):
             return self._encode(self._renamed(records))
 
+    def _encode_good_ones(self, records: list[Any], first: int) -> Encoded:
+        """Put a blank in place of each bad record, so that the rows still line up."""
+        usable, errors = list(records), {}
+        for row, record in enumerate(records):
+            try:
+                self._encode_all([record])
+            except _RecordError as error:
+                errors[row] = Notice(error.code, error.numbered(first + row).message)
+                usable[row] = dict.fromkeys(self._names)
+                if isinstance(record, dict) and isinstance(
+                    record.get(self._id_column), str | int | float
+                ):
+                    usable[row][self._id_column] = record[self._id_column]
+        encoded = self._encode_all(usable)
+        encoded.errors = errors
+        return encoded
+
     def _encode(self, records: list[Any]) -> Encoded:
         plan = self._plan
-        encoded = Encoded(np.empty((len(records), plan.width)), None, {}, [])
+        encoded = Encoded(
+            np.empty((len(records), plan.width)),
+            None,
+            {},
+            [],
+            {},
+            [],
+            lambda row, name: records[row][name],
+        )
         if plan.numbers:
             self._put_numbers(encoded, _flat(self._get_numbers, records))
         if plan.categories:
@@ -126,9 +169,9 @@ class RecordEncoder:
             try:
                 cells[at], notice = rule.read(_text(values[at]), self._missing, _NO_EVIDENCE)
             except InputError as error:
-                raise located(_where(row, rule.name), error) from None
+                raise _in_field(row, rule.name, error) from None
             if notice is not None:
-                encoded.warn(row, notice)
+                encoded.warn(row, notice, self._plan.positions[rule.name])
 
     def _read_other_fields(self, encoded: Encoded, records: list[Any]) -> None:
         unknown: list[str] = []
@@ -145,7 +188,7 @@ class RecordEncoder:
             encoded.ids = [r.get(spelling) if found is None else found for r, found in pairs]
         for row, value in enumerate(encoded.ids):
             if not isinstance(value, _SCALARS):
-                raise located(_where(row, name), _nested())
+                raise _in_field(row, name, _nested())
 
     def _renamed(self, records: list[Any]) -> list[Any]:
         """Spell each record's fields as the model does, or say what is wrong with the record."""
@@ -153,9 +196,10 @@ class RecordEncoder:
         spellings: dict[tuple[Any, ...], list[str]] = {}
         for row, record in enumerate(records):
             if not isinstance(record, dict):
-                raise InputError(
+                raise _RecordError(
                     "not_an_object",
-                    f"Record {row + 1} is not a JSON object. Send one object with a field for "
+                    row,
+                    " is not a JSON object. Send one object with a field for "
                     "each feature, or an array of such objects.",
                 )
             if (fields := tuple(record)) not in spellings:
@@ -169,7 +213,8 @@ class RecordEncoder:
             fields[position] = name
         if absent := [name for name in self._names if name not in found]:
             spare = [field for field in fields if field not in self._known]
-            raise absent_features(f"Record {row + 1}", absent, spare)
+            error = absent_features("", absent, spare)
+            raise _RecordError(error.code, row, error.message)
         return fields
 
 
@@ -231,5 +276,5 @@ def _nested() -> InputError:
     )
 
 
-def _where(row: int, name: str) -> str:
-    return f"Record {row + 1}, field {shown(name)}"
+def _in_field(row: int, name: str, error: InputError) -> _RecordError:
+    return _RecordError(error.code, row, located(f", field {shown(name)}", error).message)

@@ -1,0 +1,1 @@
+"""The servers and trainers that rarecast is measured against."""

@@ -1,0 +1,33 @@
+import pytest
+
+from rarecast import synthetic
+from tests.servers import Server
+
+
+@pytest.fixture(scope="session")
+def on_sqlite(tmp_path_factory):
+    with Server(tmp_path_factory.mktemp("sqlite")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def on_postgresql(tmp_path_factory, postgres):
+    with Server(
+        tmp_path_factory.mktemp("postgresql"), database_url=postgres.new_database()
+    ) as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def server(request):
+    """One running service per database. Tests share it, so each uses model names of its own."""
+    return request.getfixturevalue(f"on_{request.param}")
+
+
+@pytest.fixture(scope="module")
+def thyroid(server):
+    """Version 1 of the model `thyroid`, which no test changes."""
+    if server.http.get("/models/thyroid").status_code == 404:
+        table = synthetic.as_csv(synthetic.thyroid(1500))
+        server.train(table, "thyroid", "diagnosis", "smote", id_column="patient_id")
+    return server.get("/models/thyroid/versions/1")
