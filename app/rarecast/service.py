@@ -11,6 +11,7 @@ from rarecast import deletion, jobs
 from rarecast.db import Database
 from rarecast.errors import ServiceError
 from rarecast.keys import KeyRing
+from rarecast.migration import migrate_queue
 from rarecast.model_cache import ModelCache
 from rarecast.monitoring import Monitor
 from rarecast.request_stats import RequestStats
@@ -40,6 +41,7 @@ class Service:
 
     @cached_property
     def queue(self) -> "DBOSClient":
+        migrate_queue(self.db)
         return jobs.queue_client(self.db)
 
     def erase_deleted(self) -> None:

@@ -31,7 +31,13 @@ class Storage:
                 url,
                 # The library's own patience is three minutes; a waiting client wants a quick 503.
                 retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=3)},
-                client_options={"connect_timeout": "2s", "read_timeout": "10s", "timeout": "1h"},
+                client_options={
+                    "connect_timeout": "2s",
+                    "read_timeout": "10s",
+                    "timeout": "1h",
+                    # Giving any client option makes the library pass over this variable.
+                    "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
+                },
             )
         elif url.startswith("file://") or "://" not in url:
             local = (

@@ -13,8 +13,12 @@ from rarecast import synthetic
 from tests.servers import KEY
 from tests.service.calls import ROWS, quick_version
 
-AUTH = {"headers": {"Authorization": f"Bearer {KEY}"}}
 PATIENTS = synthetic.thyroid(25, seed=4)
+
+
+def auth():
+    # A new dictionary each time, since the client adds its own headers to it.
+    return {"Authorization": f"Bearer {KEY}"}
 
 
 @pytest.fixture
@@ -42,9 +46,9 @@ def test_health_and_metadata(server, client):
     assert client.is_server_live()
     assert client.is_server_ready()
     assert server.get("/v2/health/ready").items() >= {"live": True, "ready": True}.items()
-    assert client.is_model_ready("thyroid", "1", **AUTH)
-    assert not client.is_model_ready("absent", **AUTH)
-    assert client.get_server_metadata(**AUTH)["extensions"] == ["binary_tensor_data"]
+    assert client.is_model_ready("thyroid", "1", headers=auth())
+    assert not client.is_model_ready("absent", headers=auth())
+    assert client.get_server_metadata(headers=auth())["extensions"] == ["binary_tensor_data"]
 
 
 @pytest.mark.parametrize("binary", [True, False])
@@ -53,14 +57,14 @@ def test_a_tensor_per_feature_scores_as_predict_does(server, client, binary):
     patients = [p for p in PATIENTS if binary or None not in p.values()]
     inputs = [
         tensor(i["name"], i["datatype"], [p[i["name"]] for p in patients], binary)
-        for i in client.get_model_metadata("thyroid", **AUTH)["inputs"]
+        for i in client.get_model_metadata("thyroid", headers=auth())["inputs"]
     ]
     outputs = (
         None
         if binary
         else [InferRequestedOutput(n, binary_data=False) for n in ("label", "probabilities")]
     )
-    result = client.infer("thyroid", inputs, outputs=outputs, request_id="r1", **AUTH)
+    result = client.infer("thyroid", inputs, outputs=outputs, request_id="r1", headers=auth())
     assert_same(result, server.predict("thyroid", patients)["predictions"])
     assert result.get_response().items() >= {"id": "r1", "model_version": "1"}.items()
 
@@ -69,7 +73,8 @@ def test_one_matrix_for_a_model_of_numbers(server, client):
     quick_version(server, "matrix")
     matrix = tensor("input-0", "FP64", [[row["a"], row["b"], row["noise"]] for row in ROWS])
     assert_same(
-        client.infer("matrix", [matrix], "1", **AUTH), server.predict("matrix", ROWS)["predictions"]
+        client.infer("matrix", [matrix], "1", headers=auth()),
+        server.predict("matrix", ROWS)["predictions"],
     )
 
 
@@ -83,4 +88,4 @@ def test_one_matrix_for_a_model_of_numbers(server, client):
 )
 def test_errors_reach_the_client_in_words(client, inputs, says):
     with pytest.raises(InferenceServerException, match=says):
-        client.infer("thyroid", inputs, **AUTH)
+        client.infer("thyroid", inputs, headers=auth())

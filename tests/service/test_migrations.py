@@ -28,7 +28,7 @@ def is_ours(name, kind, parents):
 
 def test_migrations_run_side_by_side_and_make_the_declared_tables(settings):
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda _: migrate_database(settings, with_first_key=True), range(3)))
+        list(pool.map(lambda _: migrate_database(settings, for_api=True), range(3)))
     with Database(settings).begin() as session:
         context = MigrationContext.configure(session.connection(), opts={"include_name": is_ours})
         assert compare_metadata(context, Base.metadata) == []
@@ -36,8 +36,8 @@ def test_migrations_run_side_by_side_and_make_the_declared_tables(settings):
 
 
 def test_a_database_from_a_newer_release_is_refused(settings):
-    migrate_database(settings, with_first_key=False)
+    migrate_database(settings, for_api=False)
     with Database(settings).begin() as session:
         session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(ServiceError, match="newer rarecast"):
-        migrate_database(settings, with_first_key=False)
+        migrate_database(settings, for_api=False)

@@ -7,7 +7,8 @@ from pathlib import Path
 from tests.servers import KEY, Server
 from tests.service.calls import quick_version
 
-CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance"
+CHECKS += ",response_schema_conformance"
 # Real names now and then, so that it gets past the 404s.
 SETTINGS = """
 [dictionaries.names]

@@ -75,7 +75,8 @@ def test_a_new_goal_is_a_new_version_with_the_same_probabilities(server):
 
 def test_a_comparison_ranks_methods_and_an_entry_becomes_a_version(server):
     stump = {"method": "none", "name": "stump", "parameters": {"estimator": "tree", "max_depth": 1}}
-    methods = json.dumps(["class_weight", stump])
+    twin = {"method": "none", "name": "twin", "parameters": {"learning_rate": 0.051}}
+    methods = json.dumps(["class_weight", stump, twin])
     job = ended(
         server,
         server.submit(
@@ -83,9 +84,12 @@ def test_a_comparison_ranks_methods_and_an_entry_becomes_a_version(server):
         ).json(),
     )
     entries = {entry["name"]: entry for entry in job["comparison"]["entries"]}
-    assert (set(entries), entries["stump"]["rank"]) == ({"none", "class_weight", "stump"}, 3)
+    assert (set(entries), entries["stump"]["rank"]) == (
+        {"none", "class_weight", "stump", "twin"},
+        4,
+    )
     assert not entries["stump"]["against_baseline"]["average_precision"]["is_noise"]
-    assert entries["class_weight"]["against_baseline"]["average_precision"]["is_noise"]
+    assert entries["twin"]["against_baseline"]["average_precision"]["is_noise"]
     assert "within noise" in job["comparison"]["summary"]
     assert all(e["fit_seconds"] > 0 and e["microseconds_per_row"] > 0 for e in entries.values())
 

@@ -29,7 +29,7 @@ def _session() -> Iterator["Session"]:
     with local_settings() as settings:
         if settings.database_url is None and not settings.data_dir.exists():
             fail(f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR.")
-        migrate_database(settings, with_first_key=False)
+        migrate_database(settings, for_api=False)
         with Database(settings).begin() as session:
             yield session
 

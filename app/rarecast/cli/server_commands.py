@@ -53,7 +53,7 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
 
     with local_settings() as settings:
         set_up_logging()
-        migrate_database(settings, with_first_key=False)
+        migrate_database(settings, for_api=False)
         run_worker(settings)
 
 
@@ -63,7 +63,7 @@ def migrate() -> None:
     from rarecast.migration import migrate_database
 
     with local_settings() as settings:
-        migrate_database(settings, with_first_key=False)
+        migrate_database(settings, for_api=False)
     typer.echo("The database is up to date.")
 
 
@@ -80,7 +80,7 @@ def _prepare(settings: Settings) -> None:
     from rarecast.migration import migrate_database
 
     set_up_logging()
-    migrate_database(settings, with_first_key=True)
+    migrate_database(settings, for_api=True)
     # uvicorn raises the signal again once it has drained; ending normally lets us clean up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
