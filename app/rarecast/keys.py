@@ -31,8 +31,11 @@ class Caller:
     actor: str
     scopes: frozenset[str]
 
+    def has(self, *any_of: str) -> bool:
+        return "admin" in self.scopes or not self.scopes.isdisjoint(any_of)
+
     def require(self, *any_of: Scope) -> None:
-        if "admin" not in self.scopes and self.scopes.isdisjoint(any_of):
+        if not self.has(*any_of):
             detail = f"This call needs a key with the scope {' or '.join(any_of)}."
             raise ServiceError(403, "missing_scope", detail)
 

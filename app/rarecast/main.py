@@ -9,8 +9,7 @@ from importlib.metadata import version
 from types import FrameType
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
+from fastapi_offline import FastAPIOffline
 
 from rarecast.api import (
     admin_routes,
@@ -22,7 +21,8 @@ from rarecast.api import (
 )
 from rarecast.api.gate import Gate
 from rarecast.api.openapi import complete_document
-from rarecast.api.problems import problem_response
+from rarecast.api.problems import HANDLED, problem_response
+from rarecast.console.app import build_console
 from rarecast.processes import end_with_parent
 from rarecast.service import Service
 from rarecast.settings import Settings
@@ -36,20 +36,19 @@ def create_app() -> Gate:
     set_up_logging()
     end_with_parent(signal.SIGTERM)
     service = Service(Settings())
-    return Gate(build_api(service), service)
+    return Gate(build_api(service), build_console(service), service)
 
 
 def build_api(service: Service) -> FastAPI:
-    app = FastAPI(
+    app = FastAPIOffline(
+        static_url="/docs/files",
         title="rarecast",
         summary="Find rare cases in tables.",
         version=version("rarecast"),
         lifespan=_lifespan,
         redoc_url=None,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers=dict.fromkeys(
-            (Exception, HTTPException, RequestValidationError), _on_error
-        ),
+        exception_handlers=dict.fromkeys(HANDLED, _on_error),
     )
     app.state.service = service
     for module in ROUTES:

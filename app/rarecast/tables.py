@@ -178,6 +178,14 @@ class ApiKey(Created, Base):
     revoked_at: Mapped[datetime | None]
 
 
+class SignIn(Base):
+    __tablename__ = "sign_ins"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    key_sha256: Mapped[str]
+    expires_at: Mapped[datetime]
+
+
 class AuditEvent(Created, Base):
     __tablename__ = "audit_events"
 

@@ -79,9 +79,9 @@ def rank(finished: Iterable[Finished], failed: list[Entry]) -> Comparison:
 def _summary(entries: list[Entry]) -> str:
     best, *others = entries
     if not others:
-        return f"Only {best.name} finished."
-    tied = [e.name for e in others if e.against_best and e.against_best[RANKED_BY].is_noise]
-    lead = f"{best.name} has the highest average precision"
+        return f"Only {best.name!r} finished."
+    tied = [repr(e.name) for e in others if e.against_best and e.against_best[RANKED_BY].is_noise]
+    lead = f"{best.name!r} has the highest average precision"
     if not tied:
         return f"{lead}, by more than noise."
     return f"{lead}, but its lead over {', '.join(tied)} is within noise."

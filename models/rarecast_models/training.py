@@ -83,7 +83,7 @@ def train(
     report = ModelReport(
         **dict(found) | {"warnings": warnings},
         method=choice.method,
-        parameters=choice.parameters.model_dump(mode="json"),
+        parameters=choice.parameters.in_use(),
         target=encoder.target,
         classes=list(classes.names),
         positive_class=classes.names[classes.positive],

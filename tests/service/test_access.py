@@ -25,6 +25,7 @@ ALLOWED = {
     "GET /models/{name}": ANY,
     "GET /models/{name}/versions": ANY,
     f"GET {VERSION}": ANY,
+    f"GET {VERSION}/report": ANY,
     "GET /v2": ANY,
     f"GET {V2}": ANY,
     f"GET {V2}/ready": ANY,

@@ -25,8 +25,8 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, service: Service) -> None:
-        self._app, self._service = app, service
+    def __init__(self, app: ASGIApp, console: ASGIApp, service: Service) -> None:
+        self._app, self._console, self._service = app, console, service
         self._admission = Admission(service.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -35,20 +35,22 @@ class Gate:
         started = perf_counter()
         exchange = Exchange(scope, receive, send, self._admission)
         request_id.set(exchange.id)
-        path, method, caller = scope["path"], scope["method"], None
+        path, method = scope["path"], scope["method"]
         is_predict = path == "/predict" and method == "POST"
+        # The console checks its own cookie.
+        is_console = path == "/" or path.startswith("/console/")
         try:
-            if path not in OPEN_PATHS:
+            if not (is_console or path in OPEN_PATHS or path.startswith("/docs/")):
                 key = _key_digest(exchange)
-                caller = self._service.keys.find(key) or await self._look_up(key)
-                scope["caller"] = caller
+                scope["caller"] = self._service.keys.find(key) or await self._look_up(key)
             if is_predict:
                 await predict(self._service, exchange)
             else:
                 exchange.expect(
                     exchange.headers.get(b"content-type", b"").startswith(b"multipart/")
                 )
-                await self._app(scope, exchange.receive, exchange.send)
+                app = self._console if is_console else self._app
+                await app(scope, exchange.receive, exchange.send)
         except Exception as error:
             # FastAPI answers through the same handler, and then raises again.
             if not exchange.status:
@@ -62,7 +64,7 @@ class Gate:
                 route,
                 exchange.status,
                 perf_counter() - started,
-                caller.key_id if caller else None,
+                scope["caller"].key_id if "caller" in scope else None,
             )
             self._service.schedule_bookkeeping()
         return None

@@ -1,6 +1,7 @@
 """/methods and /models"""
 
 from fastapi import APIRouter, Response
+from fastapi.responses import HTMLResponse
 
 from rarecast import deletion, jobs, publishing, registry
 from rarecast.api.dependencies import (
@@ -15,6 +16,7 @@ from rarecast.api.dependencies import (
 from rarecast.api.forms import AliasBody, EntryBody, ThresholdBody
 from rarecast.api.views import MethodView, ModelSummary, ModelView, VersionSummary, VersionView
 from rarecast.db import Window
+from rarecast.pages.rendering import SECURITY_HEADERS, render
 from rarecast.tables import Version
 from rarecast_models.catalogue.listing import METHODS
 
@@ -104,6 +106,15 @@ def get_version(
     """The full report. Every figure comes from rows that its fit never saw."""
     with service.db.begin() as session:
         return _view(registry.get_version(session, name, number))
+
+
+@router.get("/models/{name}/versions/{number}/report", response_class=HTMLResponse)
+def get_report(
+    service: TheService, caller: AnyKey, name: str, number: VersionNumber
+) -> HTMLResponse:
+    """The report as one printable page that needs no other file."""
+    version = get_version(service, caller, name, number)
+    return HTMLResponse(render("report", v=version), headers=SECURITY_HEADERS)
 
 
 @router.post("/models/{name}/versions/{number}/threshold", status_code=201)

@@ -17,6 +17,8 @@ from rarecast_models.errors import InputError, LimitError, describe_invalid
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = "5"
+# FastAPI has handlers of its own for the last two, unless they are named.
+HANDLED = (Exception, HTTPException, RequestValidationError)
 
 
 class Problem(BaseModel):

@@ -2,7 +2,7 @@
 
 import typer
 
-from rarecast.cli import demo, key_commands, server_commands
+from rarecast.cli import client_commands, demo, key_commands, server_commands
 
 app = typer.Typer(
     help="Find rare cases in tables.",
@@ -11,5 +11,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(server_commands.app)
+app.add_typer(client_commands.app)
 app.add_typer(demo.app)
 app.add_typer(key_commands.app, name="keys")

@@ -1,10 +1,18 @@
 """Talking to a running service."""
 
-from typing import Annotated, Any
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rarecast.cli.failures import fail, local_settings
+from rarecast.cli.tables import printable
+
+if TYPE_CHECKING:
+    import httpx
 
 Url = Annotated[str, typer.Option(envvar="RARECAST_URL", help="The service's address.")]
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -21,21 +29,27 @@ class Client:
             base_url=url, headers=headers, timeout=httpx.Timeout(None, connect=10)
         )
 
-    def call(self, method: str, path: str, **arguments: Any) -> Any:
+    @contextmanager
+    def stream(self, method: str, path: str, **arguments: Any) -> Iterator["httpx.Response"]:
         import httpx
 
         try:
-            response = self._http.request(method, path, **arguments)
+            with self._http.stream(method, path, **arguments) as response:
+                if "problem+json" in response.headers.get("content-type", ""):
+                    fail(printable(json.loads(response.read())["detail"]))
+                if not response.is_success:
+                    fail(f"The server answered {response.status_code}.")
+                yield response
         except httpx.HTTPError as error:
             fail(f"No answer from {self._http.base_url} ({error}). Is `rarecast serve` running?")
-        if not response.is_success:
-            is_problem = "problem+json" in response.headers.get("content-type", "")
-            fail(
-                response.json()["detail"]
-                if is_problem
-                else f"The server answered {response.status_code}."
-            )
-        return response.json()
+
+    def call(self, method: str, path: str, **arguments: Any) -> Any:
+        with self.stream(method, path, **arguments) as response:
+            return json.loads(response.read())
+
+    def upload(self, path: str, file: Path, form: dict[str, Any], **arguments: Any) -> Any:
+        with file.open("rb") as content:
+            return self.call("POST", path, data=form, files={"file": content}, **arguments)
 
     def finish(self, job: dict[str, Any], title: str) -> dict[str, Any]:
         """Show a job's progress until it ends. Return it if it succeeded."""
@@ -50,7 +64,7 @@ class Client:
                 )
                 job = self.call("GET", f"/jobs/{job['id']}", params={"wait": 0.5})
         if job["status"] != "succeeded":
-            fail(job["error"] or f"Job {job['id']} was cancelled.")
+            fail(printable(job["error"] or f"Job {job['id']} was cancelled."))
         return job
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rarecast.cli.client import DEFAULT_URL, Client, Url
+from rarecast.cli.tables import show_metrics
 
 if TYPE_CHECKING:
     from rarecast.synthetic import Records
@@ -27,14 +28,16 @@ def demo(
     client = Client(url)
     typer.echo("Both tables are synthetic. Their figures say nothing about real data.")
     for kind, make in (("fraud", synthetic.fraud), ("thyroid", synthetic.thyroid)):
-        name, records = f"synthetic-{kind}", make()
+        name, records, unseen = f"synthetic-{kind}", make(), make(seed=1)
         table = synthetic.as_csv(records)
         if save:
             save.mkdir(parents=True, exist_ok=True)
             (save / f"{name}.csv").write_bytes(table)
+            (save / f"{name}-new.csv").write_bytes(synthetic.as_csv(unseen))
         report = _train(client, name, table, list(records[0]))
-        _show_metrics(report)
-        _score(client, report, make(rows=2000, seed=1))
+        typer.echo()
+        show_metrics(report)
+        _score(client, report, unseen)
 
 
 def _train(client: Client, name: str, table: bytes, columns: list[str]) -> Any:
@@ -42,17 +45,6 @@ def _train(client: Client, name: str, table: bytes, columns: list[str]) -> Any:
     job = client.call("POST", "/train", data=form, files={"file": (f"{name}.csv", table)})
     job = client.finish(job, name)
     return client.call("GET", f"/models/{name}/versions/{job['version']}")
-
-
-def _show_metrics(report: Any) -> None:
-    typer.echo(f"\n{report['model']}:{report['version']}, on {report['rows']:,} held-out rows")
-    typer.echo(f"  {'class':14}{'rows':>7}{'precision':>11}{'recall':>8}")
-    for label, of_class in report["metrics"]["per_class"].items():
-        precision, recall = (
-            f"{of_class[m]:.2f}" if of_class[m] is not None else "-"
-            for m in ("precision", "recall")
-        )
-        typer.echo(f"  {label:14}{of_class['support']:>7,}{precision:>11}{recall:>8}")
 
 
 def _score(client: Client, report: Any, unseen: "Records") -> None:

@@ -1,6 +1,6 @@
 """The methods that weight or resample the rows and then fit an ordinary estimator."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -48,6 +48,10 @@ class EstimatorParameters(Parameters):
             if changed and self.estimator not in estimators:
                 raise ValueError(f"{name} is for {' and '.join(estimators)}, not {self.estimator}")
         return self
+
+    def in_use(self) -> dict[str, Any]:
+        unused = {name for name, estimators in _USED_BY.items() if self.estimator not in estimators}
+        return self.model_dump(mode="json", exclude=unused)
 
 
 class OverParameters(EstimatorParameters):

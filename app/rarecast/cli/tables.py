@@ -1,0 +1,55 @@
+"""Showing the service's answers in a terminal."""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")]
+
+
+def printable(value: Any) -> str:
+    """A label may hold escape codes, which a terminal would obey."""
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    text = "-" if value is None else str(value)
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def show_json(answer: Any) -> None:
+    typer.echo(json.dumps(answer, indent=2))
+
+
+def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    table = Table(
+        *(Column(h, overflow="fold") for h in headings), box=box.SIMPLE_HEAD, show_edge=False
+    )
+    for row in rows:
+        table.add_row(*map(printable, row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.print(table) if console.is_terminal else Console(
+        markup=False, emoji=False, width=200
+    ).print(table)
+
+
+def show_warnings(warnings: Iterable[dict[str, str]]) -> None:
+    for warning in warnings:
+        typer.echo(f"Warning: {printable(warning['message'])}", err=True)
+
+
+def show_metrics(report: dict[str, Any]) -> None:
+    typer.echo(f"{report['model']}:{report['version']}, on {report['rows']:,} test rows")
+    names = ("support", "precision", "recall", "f1", "average_precision")
+    show_table(
+        ["class", "rows", "precision", "recall", "F1", "average precision"],
+        (
+            [label, *(found[n] for n in names)]
+            for label, found in report["metrics"]["per_class"].items()
+        ),
+    )
+    show_warnings(report["warnings"])

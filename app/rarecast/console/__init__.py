@@ -1,0 +1,1 @@
+"""The console: pages on the same functions as the API."""

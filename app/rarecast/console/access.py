@@ -1,0 +1,114 @@
+"""Signing in and out, and what every console request must show."""
+
+import secrets
+from importlib.resources import files
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from markupsafe import Markup
+from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from rarecast import sign_ins
+from rarecast.api.dependencies import TheService
+from rarecast.errors import ServiceError
+from rarecast.keys import Caller, digest
+from rarecast.pages.rendering import SECURITY_HEADERS, render
+from rarecast.service import Service
+
+COOKIE = "rarecast_sign_in"
+SIGN_IN, SCRIPT = "/console/sign-in", "/console/script.js"
+MAX_SIGN_IN_BYTES = 4096
+
+router = APIRouter()
+
+
+def _csrf_token(request: Request) -> str:
+    return digest(f"csrf {request.cookies.get(COOKIE)}".encode())
+
+
+def page(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    caller: Caller | None = request.scope.get("caller")
+    field = Markup('<input type="hidden" name="csrf" value="{}">').format(_csrf_token(request))
+    common = {
+        "csrf": field if caller else "",
+        "may": {scope: caller and caller.has(scope) for scope in ("predict", "train", "admin")},
+        "origin": str(request.base_url).rstrip("/"),
+    }
+    return HTMLResponse(render(template, **common | values), status, SECURITY_HEADERS)
+
+
+def go_to(path: str) -> RedirectResponse:
+    return RedirectResponse(path, 303)
+
+
+async def check_csrf(request: Request) -> None:
+    if request.method != "POST":
+        return
+    # Signing in has no token yet, so there the browser's word on where the form was has to do.
+    allowed = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
+    if request.url.path != SIGN_IN:
+        sent = str((await request.form(max_fields=5000)).get("csrf"))
+        allowed &= secrets.compare_digest(sent.encode(), _csrf_token(request).encode())
+    if not allowed:
+        detail = "This form is out of date, or came from another site. Reload the page."
+        raise ServiceError(403, "stale_form", detail)
+
+
+class SignedIn:
+    """Middleware, so that a stranger is turned away before any upload is read."""
+
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app, self._service = app, service
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope)
+        if scope["path"] in (SIGN_IN, SCRIPT):
+            size = int(request.headers.get("content-length", 0))
+            if size > MAX_SIGN_IN_BYTES or "transfer-encoding" in request.headers:
+                raise ServiceError(413, "too_large", "That is too long to be a key.")
+        elif caller := await run_in_threadpool(self._caller, request.cookies.get(COOKIE, "")):
+            scope["caller"] = caller
+        else:
+            return await go_to(SIGN_IN)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+    def _caller(self, token: str) -> Caller | None:
+        with self._service.db.begin() as session:
+            key = sign_ins.key_of(session, token)
+        keys = self._service.keys
+        return (keys.find(key) or keys.look_up(key)) if key else None
+
+
+@router.get(SCRIPT)
+def script() -> Response:
+    content = files(__package__).joinpath("script.js").read_bytes()
+    return Response(content, headers=SECURITY_HEADERS, media_type="text/javascript")
+
+
+@router.get(SIGN_IN)
+def sign_in_page(request: Request) -> Response:
+    return page(request, "sign_in", refused=False)
+
+
+@router.post(SIGN_IN)
+def sign_in(request: Request, service: TheService, key: Annotated[str, Form()]) -> Response:
+    sha256 = digest(key.strip().encode())
+    if service.keys.look_up(sha256) is None:
+        return page(request, "sign_in", 403, refused=True)
+    with service.db.begin() as session:
+        token = sign_ins.start(session, sha256)
+    response = go_to("/")
+    over_tls = request.headers.get("origin", "").startswith("https:")
+    response.set_cookie(COOKIE, token, httponly=True, samesite="strict", secure=over_tls)
+    return response
+
+
+@router.post("/console/sign-out")
+def sign_out(request: Request, service: TheService) -> Response:
+    with service.db.begin() as session:
+        sign_ins.end(session, request.cookies[COOKIE])
+    response = go_to(SIGN_IN)
+    response.delete_cookie(COOKIE)
+    return response

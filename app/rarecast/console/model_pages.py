@@ -1,0 +1,140 @@
+"""A model's versions: the report, the threshold, trying a record, and drift."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from rarecast import registry
+from rarecast.api import model_routes, scoring_routes
+from rarecast.api.dependencies import Admin, AnyKey, Predictor, TheService, Trainer, VersionNumber
+from rarecast.api.forms import MAX_VERSION, AliasBody, ThresholdBody
+from rarecast.api.views import Prediction, VersionView
+from rarecast.console.access import go_to, page
+from rarecast.errors import ServiceError
+from rarecast_models.errors import InputError
+from rarecast_models.evaluation.curves import PrecisionRecall
+from rarecast_models.evaluation.goals import FixedThreshold
+
+router = APIRouter(prefix="/console/models/{name}")
+
+REASONS = 8
+
+
+class VersionPage:
+    """What the tabs of a version have in common."""
+
+    def __init__(
+        self,
+        request: Request,
+        service: TheService,
+        caller: AnyKey,
+        name: str,
+        number: VersionNumber,
+    ) -> None:
+        self._request = request
+        self.version: VersionView = model_routes.get_version(service, caller, name, number)
+        self._is_live = (
+            model_routes.get_model(service, caller, name).aliases.get(registry.LIVE) == number
+        )
+
+    @property
+    def steps(self) -> PrecisionRecall | None:
+        curves = self.version.curves.get(self.version.positive_class)
+        return curves.precision_recall if curves else None
+
+    def show(self, template: str, **values: Any) -> Response:
+        tab = "" if template == "version" else f"/{template}"
+        return page(
+            self._request, template, v=self.version, is_live=self._is_live, tab=tab, **values
+        )
+
+
+Tabs = Annotated[VersionPage, Depends()]
+
+
+@router.get("")
+def model_page(request: Request, service: TheService, caller: AnyKey, name: str) -> Response:
+    return page(request, "model", model=model_routes.get_model(service, caller, name))
+
+
+@router.post("/promote")
+def promote(
+    service: TheService,
+    caller: Admin,
+    name: str,
+    version: Annotated[int, Form(ge=1, le=MAX_VERSION)],
+) -> Response:
+    model = model_routes.set_alias(service, caller, name, registry.LIVE, AliasBody(version=version))
+    return go_to(f"/console/models/{model.name}")
+
+
+@router.get("/versions/{number}")
+def version_page(tabs: Tabs) -> Response:
+    return tabs.show("version")
+
+
+router.get("/versions/{number}/report")(model_routes.get_report)
+
+
+@router.get("/versions/{number}/threshold")
+def threshold_page(tabs: Tabs, caller: Trainer) -> Response:
+    """The slider starts where it catches as many cases as the version does."""
+    version, steps = tabs.version, tabs.steps
+    k = version.classes.index(version.positive_class)
+    caught = version.metrics.confusion_matrix[k][k]
+    return tabs.show(
+        "threshold", steps=steps, start=steps and sum(n < caught for n in steps.caught)
+    )
+
+
+@router.post("/versions/{number}/threshold")
+def save_threshold(
+    tabs: Tabs, service: TheService, caller: Trainer, step: Annotated[int, Form(ge=0)]
+) -> Response:
+    if tabs.steps is None or step >= len(tabs.steps.threshold):
+        raise ServiceError(422, "invalid_request", "The slider has no such step.")
+    body, old = (
+        ThresholdBody(goal=FixedThreshold(threshold=tabs.steps.threshold[step])),
+        tabs.version,
+    )
+    new = model_routes.change_goal(service, caller, old.model, old.version, body, Response())
+    return go_to(f"/console/models/{new.model}/versions/{new.version}")
+
+
+@router.get("/versions/{number}/try")
+def try_page(tabs: Tabs, caller: Predictor) -> Response:
+    return tabs.show("try", record=tabs.version.example, answer=None, refusal=None)
+
+
+@router.post("/versions/{number}/try")
+async def try_record(
+    request: Request, tabs: Tabs, service: TheService, caller: Predictor
+) -> Response:
+    """A tried record is not counted towards drift."""
+    version, values = tabs.version, (await request.form()).getlist("values")
+    record = {
+        f.name: str(value) or None for f, value in zip(version.features, values, strict=False)
+    }
+
+    def score() -> Response:
+        model = service.models.get(f"{version.model}:{version.version}").model
+        try:
+            answer, refusal = Prediction(**model.predict([record], REASONS)[0]), None
+        except InputError as error:
+            answer, refusal = None, error.message
+        return tabs.show("try", record=version.example | record, answer=answer, refusal=refusal)
+
+    return await run_in_threadpool(score)
+
+
+@router.get("/versions/{number}/drift")
+async def drift_page(
+    tabs: Tabs,
+    service: TheService,
+    caller: Trainer,
+    hours: Annotated[float, Query(gt=0, le=1e6)] = 24,
+) -> Response:
+    version = tabs.version
+    found = await scoring_routes.drift(service, caller, version.model, version.version, hours)
+    return await run_in_threadpool(tabs.show, "drift", drift=found, hours=hours)

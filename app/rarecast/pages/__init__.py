@@ -1,0 +1,1 @@
+"""HTML: the model report, and the templates that the console shares with it."""

@@ -1,0 +1,83 @@
+"""The report's curves as inline SVG. No user's text goes into a chart."""
+
+from collections.abc import Sequence
+from xml.etree import ElementTree
+
+import leather
+from markupsafe import Markup
+
+from rarecast_models.evaluation.curves import Curves
+
+WIDTH, HEIGHT = 400, 300
+MODEL, GUIDE = "#0b6b6f", "#98a2ad"
+
+Points = Sequence[tuple[float, float]]
+_DIAGONAL: Points = [(0.0, 0.0), (1.0, 1.0)]
+
+
+def _chart(
+    x_name: str,
+    y_name: str,
+    model: Points,
+    guide: Points,
+    top: float = 1.0,
+    guide_name: str = "chance",
+) -> Markup:
+    chart = leather.Chart()
+    chart.add_x_scale(0, 1)
+    chart.add_y_scale(0, top)
+    quarters = [0, 0.25, 0.5, 0.75, 1]
+    chart.add_x_axis(quarters, lambda value, *_: f"{value:g}", x_name)
+    chart.add_y_axis([top * q for q in quarters], lambda value, *_: f"{value:.2g}", y_name)
+    chart.add_line(guide, name=guide_name, stroke_color=GUIDE, stroke_dasharray="5 4")
+    chart.add_line(model, name="model", stroke_color=MODEL)
+    drawing = chart.to_svg_group(WIDTH, HEIGHT)
+    svg = ElementTree.Element("svg", {"viewBox": f"0 0 {WIDTH} {HEIGHT}", "role": "img"})
+    svg.set("aria-label", f"{y_name} against {x_name.lower()}")
+    svg.append(drawing)
+    return Markup(ElementTree.tostring(svg, encoding="unicode"))
+
+
+def draw(curves: Curves) -> dict[str, Markup]:
+    """Return each chart under its caption."""
+    found, roc, bands, benefit = (
+        curves.precision_recall,
+        curves.roc,
+        curves.calibration,
+        curves.net_benefit,
+    )
+    prevalence = found.precision[-1]
+
+    def points(x: Sequence[float], y: Sequence[float]) -> Points:
+        # Below zero a model does harm; how much is in the data, and would flatten the chart.
+        return [(a, max(b, 0.0)) for a, b in zip(x, y, strict=True)]
+
+    return {
+        "Precision and recall": _chart(
+            "Recall",
+            "Precision",
+            points(found.recall, found.precision),
+            [(0, prevalence), (1, prevalence)],
+        ),
+        "ROC": _chart(
+            "False alarm rate",
+            "Recall",
+            points(roc.false_positive_rate, roc.true_positive_rate),
+            _DIAGONAL,
+        ),
+        "Calibration": _chart(
+            "Predicted",
+            "Observed",
+            points(bands.predicted, bands.observed),
+            _DIAGONAL,
+            guide_name="ideal",
+        ),
+        "Net benefit": _chart(
+            "Threshold",
+            "Net benefit",
+            points(benefit.threshold, benefit.model),
+            points(benefit.threshold, benefit.flag_all),
+            top=prevalence,
+            guide_name="flag all",
+        ),
+    }
