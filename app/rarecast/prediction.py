@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import msgspec
@@ -30,7 +30,7 @@ class Asked:
     reference: str
     reasons: int = 0
     report_errors: bool = False
-    options: TableOptions = field(default_factory=TableOptions)
+    options: TableOptions | None = None
 
 
 def decode_json(body: bytes, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
@@ -50,7 +50,7 @@ def as_records(decoded: Any) -> list[Any]:
 
 def answer_at_once(served: Served, monitor: Monitor, records: list[Any], asked: Asked) -> bytes:
     model = served.model
-    encoded = model.encoder.encode_records(records, 0, asked.report_errors)
+    encoded = model.encoder.encode_records(records, 0, asked.report_errors, asked.options)
     decided, probabilities = model.score(encoded.matrix)
     answers = model.answers(encoded, decided, probabilities, asked.reasons)
     monitor.observe(served, encoded, decided, probabilities)
@@ -70,7 +70,7 @@ def json_batches(served: Served, body: bytes, asked: Asked) -> Iterator[Encoded]
         parts = [msgspec.Raw(_encode(parts))]
     for first in range(0, len(parts), RECORDS_AT_ONCE):
         records = decode_json(b"[%b]" % b",".join(parts[first : first + RECORDS_AT_ONCE]))
-        yield encoder.encode_records(records, first, asked.report_errors)
+        yield encoder.encode_records(records, first, asked.report_errors, asked.options)
 
 
 def write_answers(

@@ -170,3 +170,11 @@ def test_labels_and_ids_stay_text_in_a_spreadsheet(server):
         ('a,"b"\n年', "'=cmd|' /C calc'!A0"),
     ]
     assert server.predict("formulas", records)["predictions"][1]["label"] == "=cmd|' /C calc'!A0"
+
+
+def test_reading_options_apply_to_json_too(server):
+    written = PATIENTS[0] | {"TSH": "1,234", "T3": "pending", "sex": "pending"}
+    assert_problem(post(server, written), 422)
+    options = json.dumps({"decimal": ",", "missing": ["pending"]})
+    plain = PATIENTS[0] | {"TSH": 1.234, "T3": None, "sex": None}
+    assert server.predict("thyroid", written, options=options) == server.predict("thyroid", plain)

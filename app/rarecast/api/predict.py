@@ -39,13 +39,14 @@ class PredictQuery(BaseModel):
         default="refuse",
         description="report: give a bad record an error of its own, and score the others.",
     )
-    options: str = Field(default="{}", description="How to read a CSV body, as a JSON object.")
+    options: str = Field(default="{}", description="How to read the body, as a JSON object.")
 
 
 @lru_cache(maxsize=256)
 def _asked(query_string: bytes) -> Asked:
     query = parse(PredictQuery, dict(parse_qsl(query_string.decode(errors="replace"))), "query")
-    options = parse(TableOptions, json_object(query.options), "options")
+    given = json_object(query.options)
+    options = parse(TableOptions, given, "options") if given else None
     return Asked(query.model, query.reasons * query.explain, query.errors == "report", options)
 
 
@@ -112,7 +113,7 @@ async def _answer_table(
         batches = partial(
             served.model.encoder.encode_file,
             file,
-            asked.options,
+            asked.options or TableOptions(),
             service.settings.limits,
             asked.report_errors,
         )

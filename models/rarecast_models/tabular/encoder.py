@@ -65,7 +65,7 @@ class Encoder:
         self.source_feature = tuple(positions[rule.name] for rule in plan.column_rules)
         self._names = list(positions)
         self._other_keys = frozenset(map(fold, others))
-        self._records = RecordEncoder(plan, id_column, others, missing)
+        self._records = RecordEncoder(plan, id_column, others, missing, TableOptions())
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -89,12 +89,21 @@ class Encoder:
         """Return a record of medians and commonest values."""
         return {rule.name: rule.example() for rule in self.rules}
 
-    def encode_records(self, records: list[Any], first: int = 0, lenient: bool = False) -> Encoded:
+    def encode_records(
+        self,
+        records: list[Any],
+        first: int = 0,
+        lenient: bool = False,
+        options: TableOptions | None = None,
+    ) -> Encoded:
         """`first` is how many records came before these, for messages.
 
         With `lenient`, a bad record is noted in `Encoded.errors` instead of being raised.
         """
-        return self._records.encode(records, first, lenient)
+        encoder = self._records
+        if options is not None:
+            encoder = RecordEncoder(self.plan, self.id_column, self.others, self.missing, options)
+        return encoder.encode(records, first, lenient)
 
     def encode_file(
         self, source: BinaryIO, options: TableOptions, limits: Limits, lenient: bool = False

@@ -25,7 +25,6 @@ from rarecast_models.tabular.rules import Rule
 from rarecast_models.tabular.text import fold, keys_of, match_names, shown, spell
 
 _NUMBERS = frozenset({float, int})
-_NO_EVIDENCE = Evidence(TableOptions())
 _SCALARS = (str, int, float, type(None), np.generic)
 
 
@@ -43,9 +42,15 @@ class RecordEncoder:
     """`others` are the training file's remaining columns, which a record may carry unremarked."""
 
     def __init__(
-        self, plan: MatrixPlan, id_column: str | None, others: Sequence[str], missing: Sequence[str]
+        self,
+        plan: MatrixPlan,
+        id_column: str | None,
+        others: Sequence[str],
+        missing: Sequence[str],
+        options: TableOptions,
     ) -> None:
-        self._plan, self._id_column = plan, id_column
+        self._plan, self._id_column, self._evidence = plan, id_column, Evidence(options)
+        missing = (*missing, *options.missing)
         self._names = [rule.name for rule in plan.rules]
         self._known = frozenset((*self._names, *others))
         self._other_keys = frozenset(map(fold, others))
@@ -54,7 +59,7 @@ class RecordEncoder:
         self._get_categories = _getter(plan.categories)
         self._get_dates = _getter(plan.dates)
         self._binary = np.array([rule.binary for rule in plan.numbers], dtype=bool)
-        self._codes = [rule.quick for rule in plan.categories]
+        self._codes = [{} if options.missing else rule.quick for rule in plan.categories]
 
     def encode(self, records: list[Any], first: int = 0, lenient: bool = False) -> Encoded:
         try:
@@ -167,7 +172,7 @@ class RecordEncoder:
             row, column = divmod(at, len(rules))
             rule = rules[column]
             try:
-                cells[at], notice = rule.read(_text(values[at]), self._missing, _NO_EVIDENCE)
+                cells[at], notice = rule.read(_text(values[at]), self._missing, self._evidence)
             except InputError as error:
                 raise _in_field(row, rule.name, error) from None
             if notice is not None:
