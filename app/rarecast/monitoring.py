@@ -76,10 +76,10 @@ class Monitor:
             _, encoded, decided, probabilities = zip(
                 *(i for i in waiting if i[0] is served), strict=True
             )
-            joined = Encoded(np.concatenate([e.matrix for e in encoded]))
-            joined.unseen = [cell for e in encoded for cell in e.unseen]
             tally = Tally(served)
-            tally.add(joined, np.concatenate(decided), np.concatenate(probabilities))
+            tally.add(
+                Encoded.joined(encoded), np.concatenate(decided), np.concatenate(probabilities)
+            )
             self.take(tally)
 
     def save(self) -> None:

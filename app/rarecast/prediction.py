@@ -32,6 +32,10 @@ class Asked:
     report_errors: bool = False
     options: TableOptions | None = None
 
+    @property
+    def is_plain(self) -> bool:
+        return not (self.reasons or self.report_errors or self.options)
+
 
 def decode_json(body: bytes, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
     try:
@@ -49,11 +53,15 @@ def as_records(decoded: Any) -> list[Any]:
 
 
 def answer_at_once(served: Served, monitor: Monitor, records: list[Any], asked: Asked) -> bytes:
-    model = served.model
-    encoded = model.encoder.encode_records(records, 0, asked.report_errors, asked.options)
-    decided, probabilities = model.score(encoded.matrix)
-    answers = model.answers(encoded, decided, probabilities, asked.reasons)
+    encoded = served.model.encoder.encode_records(records, 0, asked.report_errors, asked.options)
+    decided, probabilities = served.model.score(encoded.matrix)
     monitor.observe(served, encoded, decided, probabilities)
+    return as_json(
+        served, encoded, served.model.answers(encoded, decided, probabilities, asked.reasons)
+    )
+
+
+def as_json(served: Served, encoded: Encoded, answers: list[dict[str, Any]]) -> bytes:
     return _encode(
         {
             "model": served.name,

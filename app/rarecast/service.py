@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from rarecast import deletion, jobs
+from rarecast.batching import Batcher
 from rarecast.db import Database
 from rarecast.errors import ServiceError
 from rarecast.keys import KeyRing
@@ -36,6 +37,7 @@ class Service:
         self.keys = KeyRing(self.db, settings.outage_grace_seconds)
         self.models = ModelCache(self.db, self.storage, settings.model_cache_bytes)
         self.monitor, self.stats = Monitor(self.db), RequestStats()
+        self.batcher = Batcher(self.monitor)
         self.draining = False
         self._bookkeeping_due = False
 

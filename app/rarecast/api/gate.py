@@ -4,6 +4,7 @@ The key is checked before any of the body is read. `/predict` is answered from h
 FastAPI's routing would cost several times what scoring a record does.
 """
 
+from functools import lru_cache
 from time import perf_counter
 
 from starlette.concurrency import run_in_threadpool
@@ -41,7 +42,7 @@ class Gate:
         is_console = path == "/" or path.startswith("/console/")
         try:
             if not (is_console or path in OPEN_PATHS or path.startswith("/docs/")):
-                key = _key_digest(exchange)
+                key = _key_digest(exchange.headers.get(b"authorization", b""))
                 scope["caller"] = self._service.keys.find(key) or await self._look_up(key)
             if is_predict:
                 await predict(self._service, exchange)
@@ -76,8 +77,9 @@ class Gate:
         return caller
 
 
-def _key_digest(exchange: Exchange) -> str:
-    scheme, _, secret = exchange.headers.get(b"authorization", b"").partition(b" ")
+@lru_cache(maxsize=64)
+def _key_digest(header: bytes) -> str:
+    scheme, _, secret = header.partition(b" ")
     if scheme.lower() != b"bearer" or not secret:
         raise ServiceError(401, "missing_key", "Send the header Authorization: Bearer YOUR_KEY.")
     return digest(secret.strip())

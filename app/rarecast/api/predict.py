@@ -80,14 +80,10 @@ async def predict(service: Service, exchange: Exchange) -> None:
     records = (
         prediction.as_records(prediction.decode_json(body)) if len(body) <= INLINE_BYTES else None
     )
-    if (
-        records is not None
-        and not asked.reasons
-        and len(records) * served.seconds_per_row < INLINE_SECONDS
-    ):
-        return await exchange.send_json(
-            prediction.answer_at_once(served, service.monitor, records, asked)
-        )
+    if records and asked.is_plain and len(records) * served.seconds_per_row < INLINE_SECONDS:
+        encoded = served.model.encoder.encode_records(records)
+        answers = served.model.answers(encoded, *await service.batcher.score(served, encoded))
+        return await exchange.send_json(prediction.as_json(served, encoded, answers))
 
     def work() -> bytes:
         decoded = records or prediction.as_records(prediction.decode_json(body))

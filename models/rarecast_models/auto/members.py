@@ -55,7 +55,7 @@ def _thinned_test(test: Sample | None, seed: int) -> Prepared | None:
 
 
 def _lightgbm(task: Task, seed: int) -> CrossFit:
-    def start(train: Sample, test: Sample | None) -> boosting.Boosting:
+    def start(train: Sample, test: Sample | None, run: Run) -> boosting.Boosting:
         settings = {"num_leaves": 24, "learning_rate": 0.05}
         return boosting.Boosting(thinned(train, seed), test, settings, seed)
 
@@ -86,7 +86,7 @@ class _SymmetricTrees:
 
 def _symmetric_trees(task: Task, seed: int) -> CrossFit:
     return fit_in_step(
-        task, lambda train, test: _SymmetricTrees(train, test, seed), _SymmetricTrees.MAX_STEPS
+        task, lambda train, test, run: _SymmetricTrees(train, test, seed), _SymmetricTrees.MAX_STEPS
     )
 
 
@@ -124,7 +124,7 @@ class _Network:
 def _network(task: Task, seed: int) -> CrossFit:
     epochs = 2 if len(task.plan.sample) < 4000 else 1
     return fit_in_step(
-        task, lambda train, test: _Network(train, test, seed, epochs), _Network.MAX_STEPS
+        task, lambda train, test, run: _Network(train, test, seed, epochs), _Network.MAX_STEPS
     )
 
 

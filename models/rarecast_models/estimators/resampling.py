@@ -1,6 +1,7 @@
 """imbalanced-learn's samplers on a `Sample`: safe for gaps, categories and tiny classes."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from rarecast_models.scoring.search import Index
 # Fifty classes each grown to the size of the commonest would exhaust any memory.
 MAX_ADDED_CELLS = 30_000_000
 
+Progress = Callable[[float], None]
+
 
 class ScaledNeighbours(BaseEstimator):
     """Our search in the shape that the samplers accept.
@@ -26,17 +29,34 @@ class ScaledNeighbours(BaseEstimator):
     rows that both hold 5 it gives exactly 5, where a round trip through scaling would not.
     """
 
-    def __init__(self, n_neighbors: int, scale: Floats | float = 1.0, n_jobs: None = None) -> None:
+    def __init__(
+        self,
+        n_neighbors: int,
+        scale: Floats | float = 1.0,
+        n_jobs: None = None,
+        progress: Progress | None = None,
+    ) -> None:
         self.n_neighbors = n_neighbors
         self.scale = scale
         self.n_jobs = n_jobs
+        self.progress = progress
+
+    def __sklearn_clone__(self) -> Self:
+        # The usual deep copy would leave the callback reporting to a copy.
+        return copy(self)
 
     def fit(self, X: Floats, y: None = None) -> Self:
-        self.index_, self.rows_ = Index(X * self.scale), len(X)
+        self.index_, self.rows_, self.asked_ = Index(X * self.scale), len(X), 0
         return self
 
     def kneighbors(self, X: Floats, return_distance: bool = True) -> Any:
-        distances, indices = self.index_.query(X * self.scale, self.n_neighbors)
+        def report(share: float) -> None:
+            # A cleaner asks about each row once, a class at a time.
+            if self.progress:
+                self.progress((self.asked_ + share * len(X)) / self.rows_)
+
+        distances, indices = self.index_.query(X * self.scale, self.n_neighbors, report)
+        self.asked_ += len(X)
         return (distances, indices) if return_distance else indices
 
     def kneighbors_graph(self, X: Floats) -> Any:
@@ -118,21 +138,26 @@ def _pick(sample: Sample, sampler_class: Any, counts: Ints, seed: int) -> Sample
     return sample.take(rows[:, 0])
 
 
-def drop_tomek_links(sample: Sample, embedding: Embedding) -> Sample:
+def drop_tomek_links(
+    sample: Sample, embedding: Embedding, progress: Progress | None = None
+) -> Sample:
     """Remove each pair of rows of two classes that are one another's nearest."""
     points = embedding.apply(sample.matrix)
     # `TomekLinks` takes no search of ours, but its rule is public.
-    first, second = Index(points).query(points, 2)[1].T
+    first, second = Index(points).query(points, 2, progress)[1].T
     nearest = np.where(first == np.arange(len(sample)), second, first)
     linked = TomekLinks.is_tomek(sample.labels, nearest, range(len(sample.classes)))
     return _keep(sample, ~linked)
 
 
-def edit_by_neighbours(sample: Sample, embedding: Embedding, neighbours: int) -> Sample:
+def edit_by_neighbours(
+    sample: Sample, embedding: Embedding, neighbours: int, progress: Progress | None = None
+) -> Sample:
     """Remove each row that has another class among its nearest rows."""
-    search = ScaledNeighbours(min(neighbours + 1, len(sample)))
+    points = embedding.apply(sample.matrix)
+    search = ScaledNeighbours(min(neighbours + 1, len(sample)), progress=progress)
     sampler = EditedNearestNeighbours(sampling_strategy="all", n_neighbors=search)
-    sampler.fit_resample(embedding.apply(sample.matrix), sample.labels)
+    sampler.fit_resample(points, sample.labels)
     return _keep(sample, np.isin(np.arange(len(sample)), sampler.sample_indices_))
 
 

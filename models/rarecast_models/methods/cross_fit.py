@@ -55,6 +55,21 @@ class Task:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def map_runs(self, work: Callable[[int, Run], T]) -> list[T]:
+        """Like `map`, giving each fit a run whose progress counts for its share of the whole."""
+        done = [0.0] * self.fits
+
+        def with_run(number: int) -> T:
+            def progress(share: float) -> None:
+                done[number] = share
+                self.run.progress(sum(done) / len(done))
+
+            result = work(number, replace(self.run, progress=progress))
+            progress(1.0)
+            return result
+
+        return self.map(with_run)
+
     def _rows(self, number: int) -> Ints | slice:
         return self.plan.splits[number][0] if number < self.fits - 1 else slice(None)
 
@@ -121,15 +136,4 @@ class _Widened:
 
 
 def fit_each(task: Task, build: Callable[[Sample, Run], Fit]) -> CrossFit:
-    done = [0.0] * task.fits
-
-    def fit(number: int) -> Fit:
-        def progress(share: float) -> None:
-            done[number] = share
-            task.run.progress(sum(done) / len(done))
-
-        result = build(task.training_rows(number), replace(task.run, progress=progress))
-        progress(1.0)
-        return result
-
-    return task.collect(task.map(fit))
+    return task.collect(task.map_runs(lambda number, run: build(task.training_rows(number), run)))

@@ -13,7 +13,7 @@ from typing import Protocol
 import numpy as np
 
 from rarecast_models.methods.cross_fit import CrossFit, Task
-from rarecast_models.methods.fit import Fit
+from rarecast_models.methods.fit import Fit, Run
 from rarecast_models.sample import Sample
 
 # Stop after this many steps, or a fifth of those so far, bring no gain worth serving.
@@ -21,6 +21,7 @@ PATIENCE = 4
 MIN_GAIN = 1e-3
 # Progress reads one half after this many steps; how many there will be is not known.
 TYPICAL_STEPS = 20
+START_SHARE = 0.25
 
 
 class Learner(Protocol):
@@ -32,10 +33,12 @@ class Learner(Protocol):
 
 
 def fit_in_step(
-    task: Task, start: Callable[[Sample, Sample | None], Learner], max_steps: int
+    task: Task, start: Callable[[Sample, Sample | None, Run], Learner], max_steps: int
 ) -> CrossFit:
-    """`start` takes a fit's training rows and its test rows, if it has any."""
-    learners = task.map(lambda n: start(task.training_rows(n), task.test_rows(n)))
+    """`start` takes a fit's training rows, its test rows if it has any, and its run."""
+    learners = task.part(0, START_SHARE).map_runs(
+        lambda n, run: start(task.training_rows(n), task.test_rows(n), run)
+    )
     choosers = [task.plan.folds.choosers(n) for n in range(task.fits)]
     best, lowest = np.ones(task.fits, dtype=int), np.full(task.fits, np.inf)
     began = monotonic()
@@ -45,7 +48,7 @@ def fit_in_step(
         waiting = steps - best <= np.maximum(PATIENCE, best // 5)
         better = waiting & (judged < lowest * (1 - MIN_GAIN))
         best[better], lowest[better] = steps, judged[better]
-        task.run.progress(steps / (steps + TYPICAL_STEPS))
+        task.run.part(START_SHARE, 1).progress(steps / (steps + TYPICAL_STEPS))
         # Reading the models out takes about as long as a step or two.
         out_of_time = monotonic() + 2 * (monotonic() - began) / steps > task.deadline
         if out_of_time or not waiting.any():

@@ -9,6 +9,7 @@ from rarecast_models.arrays import Ints
 from rarecast_models.catalogue import standard
 from rarecast_models.errors import Notice
 from rarecast_models.estimators import resampling
+from rarecast_models.methods.fit import Run
 from rarecast_models.methods.prepared import Prepared
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.embedding import fit_embedding
@@ -17,51 +18,53 @@ from rarecast_models.scoring.embedding import fit_embedding
 MIN_KEPT_ROWS = 10
 
 
-def as_they_are(sample: Sample, parameters: standard.EstimatorParameters, seed: int) -> Prepared:
+def as_they_are(sample: Sample, parameters: standard.EstimatorParameters, run: Run) -> Prepared:
     return Prepared(sample)
 
 
-def class_weight(sample: Sample, parameters: standard.EstimatorParameters, seed: int) -> Prepared:
+def class_weight(sample: Sample, parameters: standard.EstimatorParameters, run: Run) -> Prepared:
     weights = len(sample) / (len(sample.classes) * sample.counts)
     details = {"class_weights": dict(zip(sample.classes, weights.tolist(), strict=True))}
     return Prepared(sample, weights[sample.labels], details)
 
 
-def random_over(sample: Sample, parameters: standard.OverParameters, seed: int) -> Prepared:
+def random_over(sample: Sample, parameters: standard.OverParameters, run: Run) -> Prepared:
     counts, warnings = _grown_counts(sample, parameters.ratio)
-    return _resampled(sample, resampling.random_over(sample, counts, seed), warnings)
+    return _resampled(sample, resampling.random_over(sample, counts, run.seed), warnings)
 
 
-def random_under(sample: Sample, parameters: standard.UnderParameters, seed: int) -> Prepared:
+def random_under(sample: Sample, parameters: standard.UnderParameters, run: Run) -> Prepared:
     counts = shrunk_counts(sample, parameters.ratio)
-    return _resampled(sample, resampling.random_under(sample, counts, seed), [])
+    return _resampled(sample, resampling.random_under(sample, counts, run.seed), [])
 
 
-def smote(sample: Sample, parameters: standard.SmoteParameters, seed: int) -> Prepared:
-    return _interpolated(sample, parameters, seed, resampling.smote)
+def smote(sample: Sample, parameters: standard.SmoteParameters, run: Run) -> Prepared:
+    return _interpolated(sample, parameters, run, resampling.smote)
 
 
-def adasyn(sample: Sample, parameters: standard.SmoteParameters, seed: int) -> Prepared:
-    return _interpolated(sample, parameters, seed, resampling.adasyn)
+def adasyn(sample: Sample, parameters: standard.SmoteParameters, run: Run) -> Prepared:
+    return _interpolated(sample, parameters, run, resampling.adasyn)
 
 
 def borderline_smote(
-    sample: Sample, parameters: standard.BorderlineParameters, seed: int
+    sample: Sample, parameters: standard.BorderlineParameters, run: Run
 ) -> Prepared:
     return _interpolated(
-        sample, parameters, seed, resampling.borderline_smote, parameters.m_neighbors
+        sample, parameters, run, resampling.borderline_smote, parameters.m_neighbors
     )
 
 
-def smote_tomek(sample: Sample, parameters: standard.SmoteParameters, seed: int) -> Prepared:
-    grown = smote(sample, parameters, seed)
-    cleaned = resampling.drop_tomek_links(grown.sample, fit_embedding(sample))
+def smote_tomek(sample: Sample, parameters: standard.SmoteParameters, run: Run) -> Prepared:
+    grown = smote(sample, parameters, run)
+    cleaned = resampling.drop_tomek_links(grown.sample, fit_embedding(sample), run.progress)
     return _resampled(sample, cleaned, grown.warnings)
 
 
-def smote_enn(sample: Sample, parameters: standard.EnnParameters, seed: int) -> Prepared:
-    grown, embedding = smote(sample, parameters, seed), fit_embedding(sample)
-    cleaned = resampling.edit_by_neighbours(grown.sample, embedding, parameters.enn_neighbors)
+def smote_enn(sample: Sample, parameters: standard.EnnParameters, run: Run) -> Prepared:
+    grown, embedding = smote(sample, parameters, run), fit_embedding(sample)
+    cleaned = resampling.edit_by_neighbours(
+        grown.sample, embedding, parameters.enn_neighbors, run.progress
+    )
     return _resampled(sample, cleaned, grown.warnings)
 
 
@@ -81,12 +84,12 @@ def _grown_counts(sample: Sample, ratio: float) -> tuple[Ints, list[Notice]]:
 def _interpolated(
     sample: Sample,
     parameters: standard.SmoteParameters,
-    seed: int,
+    run: Run,
     sampler: Callable[..., Sample],
     *more: Any,
 ) -> Prepared:
     counts, warnings = _grown_counts(sample, parameters.ratio)
-    grown = sampler(sample, counts, parameters.k_neighbors, seed, *more)
+    grown = sampler(sample, counts, parameters.k_neighbors, run.seed, *more)
     for k in np.flatnonzero(counts > sample.counts):
         name, rows = sample.classes[k], sample.counts[k]
         if grown.counts[k] == rows:

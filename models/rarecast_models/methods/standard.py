@@ -19,28 +19,25 @@ from rarecast_models.scoring.embedding import fit_embedding
 from rarecast_models.scoring.neighbours import Neighbours
 from rarecast_models.scoring.scorer import Scorer
 
-Rebalance = Callable[[Sample, Any, int], Prepared]
+Rebalance = Callable[[Sample, Any, Run], Prepared]
 
 DEFAULT_TREES = 100
 TREES_AT_ONCE = 5
 
 
 def cross_fit(rebalance: Rebalance, task: Task, parameters: EstimatorParameters) -> CrossFit:
-    seed = task.run.seed
-
-    def start(train: Sample, test: Sample | None) -> Boosting:
-        return Boosting(rebalance(train, parameters, seed), test, _settings(parameters), seed)
+    def start(train: Sample, test: Sample | None, run: Run) -> Boosting:
+        return Boosting(rebalance(train, parameters, run), test, _settings(parameters), run.seed)
 
     def boost(train: Sample, run: Run) -> Fit:
-        learner, rounds = start(train, None), parameters.n_estimators or 0
+        learner, rounds = start(train, None, run.part(0, 0.2)), parameters.n_estimators or 0
         for done in range(rounds):
             learner.boost(1)
-            run.progress(done / rounds)
+            run.part(0.2, 1).progress(done / rounds)
         return learner.fit_after(rounds)
 
     def build(train: Sample, run: Run) -> Fit:
-        prepared = rebalance(train, parameters, seed)
-        run.progress(0.2)
+        prepared = rebalance(train, parameters, run.part(0, 0.2))
         scorer = _ESTIMATORS[parameters.estimator](prepared, parameters, run.part(0.2, 1))
         return Fit(scorer, prepared.details, prepared.warnings)
 

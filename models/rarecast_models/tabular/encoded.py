@@ -30,6 +30,14 @@ class Encoded:
     unseen: list[tuple[int, int]] = field(default_factory=list)
     sent: Callable[[int, str], Any] = field(default=lambda row, name: None)
 
+    @staticmethod
+    def joined(parts: "Sequence[Encoded]") -> "Encoded":
+        """Return the rows of parts that have no errors, with what drift needs to know of them."""
+        if len(parts) == 1:
+            return parts[0]
+        unseen = [cell for part in parts for cell in part.unseen]
+        return Encoded(np.concatenate([part.matrix for part in parts]), unseen=unseen)
+
     def warn(self, row: int, notice: Notice, column: int | None = None) -> None:
         self.row_warnings.setdefault(row, []).append(notice)
         if column is not None and notice.code == "unseen_category":

@@ -9,8 +9,6 @@ from datetime import date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, BinaryIO
 
-import pyarrow as pa
-
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.tabular.layout import HEAD_ROWS, holds_all
 from rarecast_models.tabular.options import Limits, TableOptions
@@ -53,6 +51,7 @@ def open_source(
 
 
 def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
+    import pyarrow as pa
     import pyarrow.csv
     import pyarrow.parquet
 
@@ -79,6 +78,7 @@ def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
 
 def _writable(name: str, column: Any) -> Any:
     """Return the column as text that takes one line a row."""
+    import pyarrow as pa
     import pyarrow.compute as pc
 
     if pa.types.is_nested(column.type):

@@ -6,9 +6,7 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import IO, BinaryIO
-
-import pyarrow as pa
+from typing import IO, Any, BinaryIO
 
 from rarecast_models.errors import InputError, LimitError, Notice
 from rarecast_models.tabular.options import Limits, TableOptions
@@ -128,7 +126,7 @@ def text_source(file: BinaryIO, start: bytes, options: TableOptions, limits: Lim
         source = _decoded(lambda: _read_blocks(Cursor(file)), start, None, options)
         return replace(source, size=Cursor(file).size)
     with damage_reported(compression):
-        start = pa.CompressedInputStream(Cursor(file), compression).read(len(start) + 16)
+        start = _decompressing(Cursor(file), compression).read(len(start) + 16)
     return _decoded(lambda: _expand(file, compression, limits), start, compression, options)
 
 
@@ -150,12 +148,18 @@ def _read_blocks(stream: IO[bytes] | Cursor) -> Iterator[bytes]:
         yield block
 
 
+def _decompressing(cursor: Cursor, compression: str) -> Any:
+    import pyarrow as pa
+
+    return pa.CompressedInputStream(cursor, compression)
+
+
 def _expand(file: BinaryIO, compression: str, limits: Limits) -> Iterator[bytes]:
     """Decompress. Once the file looks set to pass the limit, measure it before going on."""
     with damage_reported(compression):
         cursor = Cursor(file)
         total, before, measured = 0, 0, False
-        for block in _read_blocks(pa.CompressedInputStream(cursor, compression)):
+        for block in _read_blocks(_decompressing(cursor, compression)):
             total += len(block)
             # The decompressor reads ahead, so a block that needed no input is highly compressed.
             taken, before = cursor.tell() - before, cursor.tell()
@@ -168,7 +172,7 @@ def _expand(file: BinaryIO, compression: str, limits: Limits) -> Iterator[bytes]
 
 
 def _measure(file: BinaryIO, compression: str, limits: Limits) -> None:
-    stream, room, total = pa.CompressedInputStream(Cursor(file), compression), bytearray(BLOCK), 0
+    stream, room, total = _decompressing(Cursor(file), compression), bytearray(BLOCK), 0
     while size := stream.readinto(room):
         total += size
         check_size(total, limits)

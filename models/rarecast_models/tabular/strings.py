@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from rarecast_models.arrays import Floats, Int32s, Ints
@@ -62,10 +61,13 @@ class Strings:
         return codes, Strings(np.frombuffer(data, dtype=np.uint8, count=ends[-1]), ends)
 
     def to_floats(self) -> Floats:
-        numbers = self._to_arrow().cast(pa.float64())
+        numbers = self._to_arrow().cast("float64")
         return np.frombuffer(numbers.buffers()[1], dtype=np.float64, count=len(self))
 
     def _to_arrow(self) -> Any:
+        # Imported on first use throughout, since scoring JSON never needs it.
+        import pyarrow as pa
+
         buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.data)]
         return pa.Array.from_buffers(pa.large_string(), len(self), buffers)
 
