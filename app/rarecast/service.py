@@ -1,6 +1,7 @@
 """What one API process holds, and the chores that keep it current."""
 
 import asyncio
+import ctypes
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -25,9 +26,18 @@ if TYPE_CHECKING:
 
 # Revocations and promotions reach every process within two seconds.
 FOLLOW_SECONDS = 0.5
-SAVE_SECONDS = 2.0
+SAVE_SECONDS = TRIM_SECONDS = 2.0
 # Often, so that no one batch holds up the event loop.
 BOOKKEEPING_SECONDS = 0.02
+
+
+_MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
+
+
+def _return_freed_memory() -> None:
+    """glibc otherwise keeps hundreds of megabytes after a large upload."""
+    if _MALLOC_TRIM:
+        _MALLOC_TRIM(0)
 
 
 class Service:
@@ -71,6 +81,7 @@ class Service:
         repeat(self.keys.refresh, FOLLOW_SECONDS, stopped)
         repeat(self.models.refresh, FOLLOW_SECONDS, stopped)
         repeat(self.monitor.save, SAVE_SECONDS, stopped)
+        repeat(_return_freed_memory, TRIM_SECONDS, stopped)
         try:
             yield
         finally:

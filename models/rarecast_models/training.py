@@ -12,11 +12,13 @@ from threadpoolctl import threadpool_limits
 from rarecast_models.arrays import Floats
 from rarecast_models.auto import blending
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
+from rarecast_models.errors import Notice
 from rarecast_models.evaluation.calibration import fit_calibration
 from rarecast_models.evaluation.decisions import Classes
 from rarecast_models.evaluation.drift import fit_reference
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.importance import loss_increases
+from rarecast_models.evaluation.plan import Plan
 from rarecast_models.methods.builders import BUILDERS, CrossFitter
 from rarecast_models.methods.cross_fit import CrossFit, Task
 from rarecast_models.methods.fit import Run
@@ -79,7 +81,12 @@ def train(
     model = Model(
         encoder, classes, fitted.fit.scorer, calibration, rule, amount_position(data), reference
     )
-    warnings = [*table.profile.warnings, *plan.warnings, *fitted.fit.warnings, *found.warnings]
+    warnings = [
+        *_table_warnings(table, plan),
+        *plan.warnings,
+        *fitted.fit.warnings,
+        *found.warnings,
+    ]
     report = ModelReport(
         **dict(found) | {"warnings": warnings},
         method=choice.method,
@@ -105,11 +112,21 @@ def train(
     return Trained(model, report, held_out)
 
 
+def _table_warnings(table: Table, plan: Plan) -> list[Notice]:
+    """The reader promises to keep duplicates together, which the plan may have had to give up."""
+    apart = any(notice.code == "few_distinct_rows" for notice in plan.warnings)
+    return [n for n in table.profile.warnings if not (apart and n.code == "duplicate_rows")]
+
+
 def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes) -> HeldOut:
     plan, scores = task.plan, task.held_out_scores(fitted.fold_scorers)
     rows, fold = plan.test_rows, plan.test_folds
     labels = plan.sample.labels[rows]
-    choosers = [np.isin(fold, plan.folds.choosers(n)) for n in range(task.fits)]
+    # A fit that never saw a class says nothing of how the served one, which did, scores it.
+    fair = np.concatenate(
+        [np.isin(labels[fold == n], task.known_classes(n)) for n in range(task.fits - 1)]
+    )
+    choosers = [fair & np.isin(fold, plan.folds.choosers(n)) for n in range(task.fits)]
     return HeldOut(
         classes=classes,
         folds=plan.folds,

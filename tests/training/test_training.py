@@ -7,7 +7,7 @@ from rarecast.synthetic import as_csv
 from rarecast_models import TrainOptions, read_table, train
 from rarecast_models.auto.weights import blend_weights
 from rarecast_models.errors import InputError
-from tests.made_tables import blobs, codes, fit, rows_of
+from tests.made_tables import blobs, chance_of, codes, fit, rows_of
 
 
 @pytest.mark.parametrize("rare", [5, 7])
@@ -83,7 +83,7 @@ def test_a_class_that_first_appears_late_in_time(method):
         row |= {"y": "late", "noise": row["noise"] + 9}
     trained = fit(rows, method, time_column="day")
     assert trained.report.metrics.per_class["late"].support == 20
-    assert set(trained.model.predict(rows[:1])[0]["probabilities"]) == {"common", "rare", "late"}
+    assert chance_of(trained.model, rows[480::6], "late").mean() > 0.5
 
 
 def test_subgroups_show_where_the_model_fails():

@@ -69,7 +69,7 @@ async def predict(service: Service, exchange: Exchange) -> None:
     asked, headers = _asked(exchange.scope["query_string"]), exchange.headers
     served = await find_model(service, asked.reference)
     is_table = _is_table(headers.get(b"content-type", b""))
-    as_csv = b"text/csv" in headers.get(b"accept", b"")
+    as_csv = b"text/csv" in headers.get(b"accept", b"").partition(b"application/json")[0]
     exchange.expect(is_table)
     if is_table:
         return await _answer_table(service, exchange, served, asked, as_csv)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import psutil
+import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from rarecast import datasets, jobs, loose_files, model_files, registry
@@ -18,7 +19,7 @@ from rarecast.errors import ServiceError
 from rarecast.job_request import JobRequest
 from rarecast.model_files import FittedColumns
 from rarecast.settings import Settings
-from rarecast.tables import Candidate, Job, LooseFolder, new_id
+from rarecast.tables import Candidate, Job, Version, new_id
 from rarecast.telemetry import note
 from rarecast.worker.child import Allowance, DiedError, FailedError, as_failure, run_in_child
 from rarecast.worker.patience import patiently
@@ -80,7 +81,16 @@ class _Attempt:
             self._fail(as_failure(error))
         finally:
             with suppress(ServiceError), self._db.begin() as session:
-                loose_files.abandon(session, LooseFolder.folder.in_(self._folders))
+                self._discard_unpublished(session)
+
+    def _discard_unpublished(self, session: Session) -> None:
+        """A sweep may have passed while the child still wrote, so the folders are listed anew."""
+        owned = [
+            session.scalars(sa.select(t.folder).where(t.folder.in_(self._folders)))
+            for t in (Version, Candidate)
+        ]
+        for folder in set(self._folders).difference(*owned):
+            loose_files.discard(session, folder)
 
     def _fail(self, failure: FailedError) -> None:
         reason = {"error": failure.message.replace("\0", ""), "error_code": failure.code}

@@ -26,7 +26,7 @@ WORK_MODULE = "rarecast.worker.fitting"
 POLL_SECONDS = 0.2
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload([WORK_MODULE])
+_CONTEXT.set_forkserver_preload([__name__, WORK_MODULE])
 
 
 class FailedError(Exception):

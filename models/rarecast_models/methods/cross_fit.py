@@ -73,7 +73,7 @@ class Task:
     def _rows(self, number: int) -> Ints | slice:
         return self.plan.splits[number][0] if number < self.fits - 1 else slice(None)
 
-    def _known_classes(self, number: int) -> Ints:
+    def known_classes(self, number: int) -> Ints:
         """In time order, an early fold may come before a class's first row."""
         return np.flatnonzero(np.bincount(self.plan.sample.labels[self._rows(number)]))
 
@@ -85,20 +85,20 @@ class Task:
         return replace(sample, labels=np.searchsorted(known, sample.labels), classes=names)
 
     def training_rows(self, number: int) -> Sample:
-        return self._within(self.plan.sample.take(self._rows(number)), self._known_classes(number))
+        return self._within(self.plan.sample.take(self._rows(number)), self.known_classes(number))
 
     def test_rows(self, number: int) -> Sample | None:
         if number == self.fits - 1:
             return None
         rows = self.plan.sample.take(self.plan.splits[number][1])
-        return self._within(rows, self._known_classes(number))
+        return self._within(rows, self.known_classes(number))
 
     def collect(self, fits: list[Fit]) -> CrossFit:
         *folds, served = fits
         n_classes = len(self.plan.sample.classes)
         scorers = [
             fit.scorer if len(known) == n_classes else _Widened(fit.scorer, known, n_classes)
-            for fit, known in zip(folds, map(self._known_classes, range(len(folds))), strict=True)
+            for fit, known in zip(folds, map(self.known_classes, range(len(folds))), strict=True)
         ]
         said = {notice.code for notice in served.warnings}
         only_in_folds = {
