@@ -21,6 +21,7 @@ from rarecast.tables import Job
 from rarecast_models.catalogue.listing import METHODS
 from tests.servers import Server, wait_until
 
+JSON = {"Content-Type": "application/json"}
 CSV = {"Content-Type": "text/csv", "Accept": "text/csv"}
 
 
@@ -43,7 +44,9 @@ def timed(name, work, repeats=1):
 
 def post(server, path, body, headers=None):
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
-    return lambda: server.http.post(path, content=content, headers=headers).raise_for_status()
+    return lambda: server.http.post(
+        path, content=content, headers=headers or JSON
+    ).raise_for_status()
 
 
 def each_method(server):

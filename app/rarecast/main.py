@@ -70,6 +70,8 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     sys.setswitchinterval(0.0005)
     # What the imports made lives for ever; scanning it again would only cause pauses.
     gc.freeze()
+    # A batch's records and answers hold no cycles, and would set off many collections.
+    gc.set_threshold(50_000)
     async with service.running():
         yield
 

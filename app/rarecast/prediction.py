@@ -48,17 +48,20 @@ def decode_json(body: bytes, decoder: msgspec.json.Decoder[Any] = _ANY) -> Any:
         raise ServiceError(400, "invalid_json", detail) from None
 
 
-def as_records(decoded: Any) -> list[Any]:
-    return decoded if type(decoded) is list else [decoded]
+def encode_json(served: Served, body: bytes, asked: Asked) -> Encoded:
+    encoder = served.model.encoder
+    if asked.is_plain and (encoded := encoder.encode_plain_json(body)):
+        return encoded
+    decoded = decode_json(body)
+    records = decoded if type(decoded) is list else [decoded]
+    return encoder.encode_records(records, 0, asked.report_errors, asked.options)
 
 
-def answer_at_once(served: Served, monitor: Monitor, records: list[Any], asked: Asked) -> bytes:
-    encoded = served.model.encoder.encode_records(records, 0, asked.report_errors, asked.options)
+def answer_at_once(served: Served, monitor: Monitor, encoded: Encoded, asked: Asked) -> bytes:
     decided, probabilities = served.model.score(encoded.matrix)
     monitor.observe(served, encoded, decided, probabilities)
-    return as_json(
-        served, encoded, served.model.answers(encoded, decided, probabilities, asked.reasons)
-    )
+    answers = served.model.answers(encoded, decided, probabilities, asked.reasons)
+    return as_json(served, encoded, answers)
 
 
 def as_json(served: Served, encoded: Encoded, answers: list[dict[str, Any]]) -> bytes:

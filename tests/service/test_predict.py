@@ -2,6 +2,8 @@ import csv
 import gzip
 import io
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -178,3 +180,19 @@ def test_reading_options_apply_to_json_too(server):
     options = json.dumps({"decimal": ",", "missing": ["pending"]})
     plain = PATIENTS[0] | {"TSH": 1.234, "T3": None, "sex": None}
     assert server.predict("thyroid", written, options=options) == server.predict("thyroid", plain)
+
+
+def test_records_of_plain_numbers_score_as_they_do_with_an_extra_field(server):
+    quick_version(server, "numbers", missing=["-999"])
+    records = [{"a": 1, "b": -2.5, "noise": 1e6}, {"noise": 0, "b": -999, "a": 10**30}]
+    for body in (records, records[0], records * 3000):
+        labelled = [r | {"y": "x"} for r in body] if isinstance(body, list) else body | {"y": "x"}
+        assert server.predict("numbers", body) == server.predict("numbers", labelled)
+    assert_problem(post(server, records[0] | {"a": True}, model="numbers"), 422, "not_a_number")
+
+
+def test_requests_that_arrive_together_each_get_their_own_answer(server):
+    batches = [PATIENTS[at : at + 1 + at % 3] for at in range(48)]
+    expected = [server.predict("thyroid", batch) for batch in batches]
+    with ThreadPoolExecutor(16) as pool:
+        assert list(pool.map(partial(server.predict, "thyroid"), batches * 4)) == expected * 4

@@ -77,17 +77,15 @@ async def predict(service: Service, exchange: Exchange) -> None:
     if as_csv or len(body) > WHOLE_BYTES:
         batches = partial(prediction.json_batches, served, body, asked)
         return await _answer_in_parts(service, exchange, served, asked, as_csv, batches)
-    records = (
-        prediction.as_records(prediction.decode_json(body)) if len(body) <= INLINE_BYTES else None
-    )
-    if records and asked.is_plain and len(records) * served.seconds_per_row < INLINE_SECONDS:
-        encoded = served.model.encoder.encode_records(records)
+    is_small = asked.is_plain and len(body) <= INLINE_BYTES
+    encoded = prediction.encode_json(served, body, asked) if is_small else None
+    if encoded and len(encoded.matrix) * served.seconds_per_row < INLINE_SECONDS:
         answers = served.model.answers(encoded, *await service.batcher.score(served, encoded))
         return await exchange.send_json(prediction.as_json(served, encoded, answers))
 
     def work() -> bytes:
-        decoded = records or prediction.as_records(prediction.decode_json(body))
-        return prediction.answer_at_once(served, service.monitor, decoded, asked)
+        rows = encoded or prediction.encode_json(served, body, asked)
+        return prediction.answer_at_once(served, service.monitor, rows, asked)
 
     return await exchange.send_json(await run_in_threadpool(work))
 

@@ -100,7 +100,7 @@ def _run_api(settings: Settings, host: str, port: int, workers: int) -> None:
             port=port,
             workers=workers,
             loop="uvloop",
-            http="httptools",
+            http="rarecast.api.transport:JoinedWrites",
             ws="none",
             lifespan="on",
             log_config=None,

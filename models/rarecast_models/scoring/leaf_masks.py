@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast_models.arrays import Bools, Floats, Int32s, Ints
-from rarecast_models.scoring.kernel import inline, kernel
+from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.lanes import first_lane
 from rarecast_models.scoring.nodes import LEAF, Nodes, goes_left
 
@@ -22,7 +22,7 @@ MAX_LEAVES = 64
 # A few trees are quicker to walk, and tables beyond the processor's cache gain little.
 MIN_TREES = 8
 MAX_SPLITS = 200_000
-ROWS_AT_ONCE = 256
+ROWS_AT_ONCE = 1024
 
 Masks = NDArray[np.unsignedinteger[Any]]
 Indices = NDArray[np.uint32]
@@ -169,27 +169,25 @@ def _fill_masks(
     return rows
 
 
-@inline
-def _find_bin(value: float, edges: Floats, start: int, stop: int) -> int:
-    if value != value:
-        return stop - 1
-    size = stop - 1 - start
-    while size > 1:
-        half = size >> 1
-        start += half * (edges[np.uint64(start + half - 1)] < value)
-        size -= half
-    return start
-
-
 @kernel
 def _find_bins(
     bins: Indices, matrix: Floats, columns: Ints, edges: Floats, edge_bounds: Ints
 ) -> None:
+    """Bisect for all rows in step: one row's search is a chain of waits, and they overlap."""
+    rows = len(matrix)
+    values, found = np.empty(rows), np.empty(rows, np.uint32)
     for c in range(len(columns)):
-        for row in range(len(matrix)):
-            bins[row, c] = _find_bin(
-                matrix[row, columns[c]], edges, edge_bounds[c], edge_bounds[c + 1]
-            )
+        start, stop = edge_bounds[c], edge_bounds[c + 1]
+        for row in range(rows):
+            values[row], found[row] = matrix[row, columns[c]], start
+        size = stop - 1 - start
+        while size > 1:
+            half = np.uint32(size >> 1)
+            for row in range(rows):
+                found[row] += half * (edges[np.uint32(found[row] + half - 1)] < values[row])
+            size -= size >> 1
+        for row in range(rows):
+            bins[row, c] = stop - 1 if np.isnan(values[row]) else found[row]
 
 
 @kernel
@@ -215,14 +213,18 @@ def _add_scores(
             for row in range(rows):
                 for t in range(BLOCK):
                     alive[t] = masks[0, t]
-                for i in range(block_bounds[block], block_bounds[block + 1]):
-                    m = mask_row[block, bins[row, block_columns[i]]]
+                # Four columns a pass, since storing the result costs as much as reading one.
+                last = block_bounds[block + 1] - 1
+                for i in range(block_bounds[block], last + 1, 4):
+                    a = mask_row[block, bins[row, block_columns[i]]]
+                    b = mask_row[block, bins[row, block_columns[min(i + 1, last)]]]
+                    c = mask_row[block, bins[row, block_columns[min(i + 2, last)]]]
+                    d = mask_row[block, bins[row, block_columns[min(i + 3, last)]]]
                     for t in range(BLOCK):
-                        alive[t] &= masks[m, t]
+                        alive[t] &= masks[a, t] & masks[b, t] & masks[c, t] & masks[d, t]
                 for j in range(len(values)):
-                    total = 0.0
-                    for t in range(BLOCK):
-                        total += values[
-                            j, block * BLOCK + t, np.uint64(first_lane(np.uint64(alive[t])))
-                        ]
-                    scores[first + row, block_class[block] + j] += total
+                    leaves, even, odd = values[j, block * BLOCK : (block + 1) * BLOCK], 0.0, 0.0
+                    for t in range(0, BLOCK, 2):
+                        even += leaves[t, np.uint64(first_lane(np.uint64(alive[t])))]
+                        odd += leaves[t + 1, np.uint64(first_lane(np.uint64(alive[t + 1])))]
+                    scores[first + row, block_class[block] + j] += even + odd

@@ -8,7 +8,9 @@ from rarecast_models.errors import Notice
 from rarecast_models.tabular.batches import Reader
 from rarecast_models.tabular.encoded import Encoded, MatrixPlan, unknown_fields
 from rarecast_models.tabular.files import FileEncoder
+from rarecast_models.tabular.numerals import missing_numbers
 from rarecast_models.tabular.options import Limits, TableOptions
+from rarecast_models.tabular.plain_json import PlainNumbers
 from rarecast_models.tabular.records import RecordEncoder
 from rarecast_models.tabular.rules import CategoryRule, DateRule, FeatureType, NumberRule, Rule
 from rarecast_models.tabular.text import fold, match_names
@@ -66,6 +68,10 @@ class Encoder:
         self._names = list(positions)
         self._other_keys = frozenset(map(fold, others))
         self._records = RecordEncoder(plan, id_column, others, missing, TableOptions())
+        only_numbers = len(plan.numbers) == len(rules) and id_column is None
+        fits = only_numbers and PlainNumbers.takes(self.column_names)
+        self._plain = PlainNumbers(self.column_names) if fits else None
+        self._missing_numbers = missing_numbers(missing)
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -104,6 +110,15 @@ class Encoder:
         if options is not None:
             encoder = RecordEncoder(self.plan, self.id_column, self.others, self.missing, options)
         return encoder.encode(records, first, lenient)
+
+    def encode_plain_json(self, body: bytes) -> Encoded | None:
+        """Return what `encode_records` would for this JSON, or None if the short cut does not fit."""
+        matrix = self._plain.matrix(body) if self._plain else None
+        if matrix is None:
+            return None
+        encoded = Encoded(matrix)
+        self.plan.check_numbers(encoded, self._missing_numbers)
+        return encoded
 
     def encode_file(
         self, source: BinaryIO, options: TableOptions, limits: Limits, lenient: bool = False
