@@ -1,6 +1,6 @@
 """rarecast beside a hand-tuned FastAPI app and MLServer: one process each, the same model.
 
-    python -m benchmarks.serving MLSERVER [--seconds 5]
+    python -m benchmarks.serving MLSERVER [--seconds 2]
 
 MLSERVER is the `mlserver` program of an environment with mlserver and mlserver-lightgbm. Needs wrk.
 """
@@ -28,7 +28,7 @@ from rarecast_models.methods.prepared import Prepared
 from rarecast_models.model import Model
 from tests.servers import KEY, Process, Server, free_port, wait_until
 
-TREES, LEAVES, BATCH, ROUNDS = 300, 31, 1000, 3
+TREES, LEAVES, BATCH, ROUNDS = 300, 31, 1000, 5
 SAME_MODEL = {"parameters": {"n_estimators": TREES, "num_leaves": LEAVES}, "folds": 2}
 HTTP = httpx.Client(headers={"Authorization": f"Bearer {KEY}"}, trust_env=False, timeout=60)
 
@@ -240,7 +240,7 @@ def compare(folder, program, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mlserver", type=lambda path: Path(path).absolute())
-    parser.add_argument("--seconds", type=int, default=5)
+    parser.add_argument("--seconds", type=int, default=2)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         compare(Path(folder), arguments.mlserver, arguments.seconds)

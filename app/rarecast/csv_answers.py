@@ -8,6 +8,9 @@ from typing import Any, BinaryIO
 from rarecast_models.errors import Notice
 from rarecast_models.model import Model
 
+# Writing holds the GIL, and so holds up other requests.
+ROWS_AT_ONCE = 500
+
 _FORMULA = re.compile(r"(?![-+]?[0-9]+\.?[0-9]*\Z)(?:\s*[-+=@＝＋－＠]|[\t\r\n])")
 
 
@@ -28,7 +31,8 @@ class CsvAnswers:
         self._write([header + ["warnings"] + ["reasons"] * with_reasons + ["error"] * with_errors])
 
     def write(self, answers: list[dict[str, Any]]) -> None:
-        self._write([self._row(answer) for answer in answers])
+        for first in range(0, len(answers), ROWS_AT_ONCE):
+            self._write([self._row(answer) for answer in answers[first : first + ROWS_AT_ONCE]])
 
     def finish(self, warnings: list[Notice]) -> None:
         """Warnings about the whole body have no row; they go in a header of the response."""

@@ -116,7 +116,7 @@ class Encoder:
         matrix = self._plain.matrix(body) if self._plain else None
         if matrix is None:
             return None
-        encoded = Encoded(matrix)
+        encoded = Encoded(matrix, None, {}, [], {}, [])
         self.plan.check_numbers(encoded, self._missing_numbers)
         return encoded
 
