@@ -27,10 +27,8 @@ def label(version: Version) -> str:
 def delete_dataset(session: Session, actor: str, dataset_id: str, force: bool) -> list[str]:
     """Return the versions that were trained on it. Those that hold none of its rows remain."""
     dataset = datasets.get(session, dataset_id, locked=True)
-    running, trained = (
-        jobs.active(session, Job.dataset == dataset_id),
-        trained_on(session, dataset_id),
-    )
+    running = jobs.active(session, Job.dataset == dataset_id)
+    trained = trained_on(session, dataset_id)
     holders = [version for version in trained if version.holds_rows]
     if (running or holders) and not force:
         dependants = [f"job {job}" for job in running] + [f"model {label(v)}" for v in holders]

@@ -56,17 +56,16 @@ class ModelCache:
                 return
             with self._db.begin() as session:
                 current = registry.folders(session, {s.name for s in self._loaded.values()})
-            moved = {r: current.get(registry.parse_reference(r)) for r in references}
-            moved = {
-                r: f
-                for r, f in moved.items()
-                if self._loaded.get(f or "") is not self._by_reference[r]
-            }
-            for reference in [r for r, folder in moved.items() if folder is None]:
-                del self._by_reference[reference]
+            moved = []
+            for reference in references:
+                folder = current.get(registry.parse_reference(reference))
+                if folder is None:
+                    del self._by_reference[reference]
+                elif self._loaded.get(folder) is not self._by_reference[reference]:
+                    moved.append(reference)
             for folder in self._loaded.keys() - current.values():
                 del self._loaded[folder]
-        self._follow_all([reference for reference, folder in moved.items() if folder])
+        self._follow_all(moved)
 
     def _follow_all(self, references: list[str]) -> None:
         """One damaged file must not hold up the other references."""

@@ -14,7 +14,7 @@ from rarecast.request_stats import PREDICTIONS
 from rarecast.tables import DriftCount, Version, new_id, now
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.evaluation import drift
-from rarecast_models.tabular.encoder import Encoded
+from rarecast_models.tabular.encoded import Encoded
 
 # Smaller requests are counted together later, which is cheaper than counting each.
 COUNT_AT_ONCE = 64

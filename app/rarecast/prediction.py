@@ -12,7 +12,7 @@ from rarecast.errors import ServiceError
 from rarecast.model_cache import Served
 from rarecast.monitoring import Monitor, Tally
 from rarecast_models.errors import Notice
-from rarecast_models.tabular.encoder import Encoded
+from rarecast_models.tabular.encoded import Encoded
 from rarecast_models.tabular.options import TableOptions
 
 RECORDS_AT_ONCE = 2000

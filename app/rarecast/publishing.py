@@ -28,10 +28,8 @@ def copy_as_version(
     with service.db.begin() as session:
         source = find_source(session)
     storage, options = service.storage, source.options
-    model, held_out = (
-        model_files.read_model(storage, source),
-        model_files.read_held_out(storage, source),
-    )
+    model = model_files.read_model(storage, source)
+    held_out = model_files.read_held_out(storage, source)
     report = ModelReport.model_validate(source.report)
     if goal is not None:
         model, report = with_goal(model, report, held_out, goal)

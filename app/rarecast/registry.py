@@ -78,6 +78,11 @@ def names(session: Session, window: Window) -> Page[str]:
     return page(session, sa.select(Version.model).distinct().order_by(Version.model), window)
 
 
+def all_versions(session: Session) -> set[tuple[str, int]]:
+    found = session.execute(sa.select(Version.model, Version.version))
+    return {(name, number) for name, number in found}
+
+
 def latest_versions(session: Session, models: list[str]) -> dict[str, int]:
     query = sa.select(Version.model, sa.func.max(Version.version)).where(Version.model.in_(models))
     return {name: number for name, number in session.execute(query.group_by(Version.model))}  # noqa: C416

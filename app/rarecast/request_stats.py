@@ -12,6 +12,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
+Versions = set[tuple[str, int]]
+
 _REGISTRY = CollectorRegistry()
 REQUESTS = Counter(
     "rarecast_requests", "Requests answered.", ["method", "route", "status"], registry=_REGISTRY
@@ -69,15 +71,25 @@ class RequestStats:
 
 
 class _Exposed(Collector):
-    def __init__(self, jobs: dict[str, int]) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: dict[str, int], versions: Versions | None) -> None:
+        self._jobs, self._versions = jobs, versions
 
     def collect(self) -> Iterator[Metric]:
         several = "PROMETHEUS_MULTIPROC_DIR" in os.environ
-        yield from (MultiProcessCollector(None) if several else _REGISTRY).collect()  # type: ignore[no-untyped-call]
+        source = MultiProcessCollector(None) if several else _REGISTRY  # type: ignore[no-untyped-call]
+        for metric in source.collect():
+            metric.samples = [s for s in metric.samples if not self._was_deleted(s.labels)]
+            yield metric
         for status, count in self._jobs.items():
             yield GaugeMetricFamily(f"rarecast_jobs_{status}", f"Jobs that are {status}.", count)
 
+    def _was_deleted(self, labels: dict[str, str]) -> bool:
+        """The library cannot remove a series that several processes share."""
+        if self._versions is None or "model" not in labels:
+            return False
+        return (labels["model"], int(labels["version"])) not in self._versions
 
-def exposition(jobs: dict[str, int]) -> bytes:
-    return generate_latest(_Exposed(jobs))
+
+def exposition(jobs: dict[str, int], versions: Versions | None) -> bytes:
+    """`versions` are those that exist, or None if that cannot be known."""
+    return generate_latest(_Exposed(jobs, versions))

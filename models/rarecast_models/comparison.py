@@ -48,10 +48,8 @@ def rank(finished: Iterable[Finished], failed: list[Entry]) -> Comparison:
     reports, paired = {}, {}
     for entry in finished:
         scored = entry.held_out.scored(entry.report.decision.goal)
-        reports[entry.name], paired[entry.name] = (
-            entry.report,
-            (entry.report.metrics, bootstrap(scored)),
-        )
+        reports[entry.name] = entry.report
+        paired[entry.name] = entry.report.metrics, bootstrap(scored)
     order = sorted(reports, key=lambda name: -(reports[name].metrics.average_precision or 0))
 
     def against(name: str, other: str) -> dict[str, Difference] | None:

@@ -14,7 +14,8 @@ from rarecast_models.evaluation.drift import Reference
 from rarecast_models.evaluation.rules import Rule
 from rarecast_models.explanation import contributions
 from rarecast_models.scoring.scorer import Scorer
-from rarecast_models.tabular.encoder import Encoded, Encoder
+from rarecast_models.tabular.encoded import Encoded
+from rarecast_models.tabular.encoder import Encoder
 
 
 @dataclass(frozen=True, eq=False)

@@ -90,9 +90,8 @@ def prepare(data: TrainingData, options: TrainOptions) -> tuple[Plan, Classes]:
     check_goal(options.goal or "f1", classes, amount_position(data) is not None)
     if options.time_gap and data.times is None:
         raise InputError("invalid_option", "time_gap needs the option time_column.")
-    return make_plan(
-        data.sample, options.folds, options.seed, data.times, options.time_gap
-    ), classes
+    plan = make_plan(data.sample, options.folds, options.seed, data.times, options.time_gap)
+    return plan, classes
 
 
 def amount_position(data: TrainingData) -> int | None:

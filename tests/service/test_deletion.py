@@ -19,11 +19,13 @@ def test_version_numbers_are_never_reused(server):
     before = stored_files(server)
     datasets = [quick_version(server, "numbered")["dataset"] for _ in range(2)]
     assert server.predict("numbered:2", ROWS[0])["version"] == 2
+    assert 'model="numbered",version="2"' in server.http.get("/metrics").text
     assert_problem(
         server.http.delete("/models/numbered/versions/1"), 409, "in_use", "alias numbered@live"
     )
     assert server.http.delete("/models/numbered/versions/2").status_code == 204
     assert_problem(server.http.post("/predict?model=numbered:2", json=ROWS[0]), 404)
+    assert 'model="numbered"' not in server.http.get("/metrics").text
     assert_problem(server.http.delete("/models/numbered"), 409, "in_use", "version numbered:1")
     assert server.http.delete("/models/numbered", params=FORCE).status_code == 204
     assert_problem(server.http.get("/models/numbered"), 404)

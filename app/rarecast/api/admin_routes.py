@@ -8,7 +8,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.concurrency import run_in_threadpool
 
-from rarecast import audit, jobs, keys, request_stats
+from rarecast import audit, jobs, keys, registry, request_stats
 from rarecast.api.dependencies import Admin, AnyKey, Paged, TheService
 from rarecast.api.forms import KeyBody
 from rarecast.api.views import AuditView, Health, KeyView, NewKey
@@ -46,10 +46,12 @@ async def metrics(service: TheService, caller: AnyKey) -> PlainTextResponse:
 
 def _exposition(service: Service) -> bytes:
     depth: dict[str, int] = {}
+    versions = None
     # The other metrics matter most during an outage.
     with suppress(ServiceError), service.db.begin() as session:
         depth = {status: jobs.count(session, status) for status in jobs.ACTIVE}
-    return request_stats.exposition(depth)
+        versions = registry.all_versions(session)
+    return request_stats.exposition(depth, versions)
 
 
 @router.post("/keys", status_code=201)

@@ -19,7 +19,7 @@ from rarecast.prediction import Asked
 from rarecast.service import Service
 from rarecast.settings import MIB
 from rarecast_models.request import parse
-from rarecast_models.tabular.encoder import Encoded
+from rarecast_models.tabular.encoded import Encoded
 from rarecast_models.tabular.options import TableOptions
 
 # Work up to this size is done on the event loop: handing it to a thread would take longer.

@@ -72,10 +72,8 @@ def evaluate(
     with submission.open_source(service, source) as file:
         sha256 = file_sha256(file)
         for version in versions:
-            loaded, goal = (
-                service.models.load(version).model,
-                Decision(**version.report["decision"]).goal,
-            )
+            loaded = service.models.load(version).model
+            goal = Decision(**version.report["decision"]).goal
             found, scored = assess(loaded, goal, file, options, service.settings.limits, target)
             found.warnings += _if_trained_on(version, sha256)
             results.append((found, scored))
@@ -111,11 +109,7 @@ async def drift(
     """Compare the records scored in a window of time with the training rows."""
     service.keep_books()
     try:
-        end = (
-            (until if until.tzinfo else until.replace(tzinfo=UTC)).astimezone(UTC)
-            if until
-            else now()
-        )
+        end = until.replace(tzinfo=until.tzinfo or UTC).astimezone(UTC) if until else now()
         start = (end - timedelta(hours=hours)).replace(minute=0, second=0, microsecond=0)
     except OverflowError:
         raise ServiceError(422, "invalid_request", "until: the time is out of range.") from None
@@ -134,6 +128,7 @@ def _drift(
     with service.db.begin() as session:
         found = monitoring.drift_between(session, served, since, until)
     confusion = np.array(version.report["metrics"]["confusion_matrix"])
+    unflagged = confusion[:, served.model.classes.commonest].sum() / confusion.sum()
     message = f"The window has {found.rows} rows; drift is judged from {MIN_ROWS}."
     return DriftView(
         **dict(found),
@@ -141,7 +136,6 @@ def _drift(
         version=served.version,
         since=since,
         until=until,
-        expected_alert_rate=1
-        - confusion[:, served.model.classes.commonest].sum() / confusion.sum(),
+        expected_alert_rate=1 - unflagged,
         warnings=[] if found.enough_rows else [Notice("window_too_small", message)],
     )

@@ -7,6 +7,8 @@ from typing import Annotated, Any
 import typer
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")]
+# Wide enough that a script finds each row on one line.
+PIPED_WIDTH = 200
 
 
 def printable(value: Any) -> str:
@@ -32,9 +34,9 @@ def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     for row in rows:
         table.add_row(*map(printable, row))
     console = Console(markup=False, emoji=False, highlight=False)
-    console.print(table) if console.is_terminal else Console(
-        markup=False, emoji=False, width=200
-    ).print(table)
+    if not console.is_terminal:
+        console.width = PIPED_WIDTH
+    console.print(table)
 
 
 def show_warnings(warnings: Iterable[dict[str, str]]) -> None:

@@ -94,10 +94,8 @@ def save_threshold(
 ) -> Response:
     if tabs.steps is None or step >= len(tabs.steps.threshold):
         raise ServiceError(422, "invalid_request", "The slider has no such step.")
-    body, old = (
-        ThresholdBody(goal=FixedThreshold(threshold=tabs.steps.threshold[step])),
-        tabs.version,
-    )
+    body = ThresholdBody(goal=FixedThreshold(threshold=tabs.steps.threshold[step]))
+    old = tabs.version
     new = model_routes.change_goal(service, caller, old.model, old.version, body, Response())
     return go_to(f"/console/models/{new.model}/versions/{new.version}")
 

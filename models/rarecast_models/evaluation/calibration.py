@@ -94,9 +94,7 @@ class _Loss:
         weighted = probabilities * self.logs
         both = np.hstack([weighted, probabilities])
         squares = np.diag(np.einsum("nk,nk->k", weighted, self.logs))
-        cross, mass = (
-            np.diag(np.einsum("nk->k", weighted)),
-            np.diag(np.einsum("nk->k", probabilities)),
-        )
+        cross = np.diag(np.einsum("nk->k", weighted))
+        mass = np.diag(np.einsum("nk->k", probabilities))
         hessian = np.block([[squares, cross], [cross, mass]]) - both.T @ both
         return gradient + self.prior @ (point - self.prior_mean), hessian + self.prior

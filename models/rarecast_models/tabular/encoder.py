@@ -15,8 +15,6 @@ from rarecast_models.tabular.records import RecordEncoder
 from rarecast_models.tabular.rules import CategoryRule, DateRule, FeatureType, NumberRule, Rule
 from rarecast_models.tabular.text import fold, match_names
 
-__all__ = ["Encoded", "Encoder", "Feature"]
-
 _RULES: dict[str, type[Rule]] = {
     "number": NumberRule,
     "category": CategoryRule,
@@ -112,11 +110,11 @@ class Encoder:
         return encoder.encode(records, first, lenient)
 
     def encode_plain_json(self, body: bytes) -> Encoded | None:
-        """Return what `encode_records` would for this JSON, or None if the short cut does not fit."""
+        """Return what `encode_records` would for this JSON, or None if it is not plain."""
         matrix = self._plain.matrix(body) if self._plain else None
         if matrix is None:
             return None
-        encoded = Encoded(matrix, None, {}, [], {}, [])
+        encoded = Encoded(matrix)
         self.plan.check_numbers(encoded, self._missing_numbers)
         return encoded
 

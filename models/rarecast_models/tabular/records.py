@@ -86,25 +86,17 @@ class RecordEncoder:
             except _RecordError as error:
                 errors[row] = Notice(error.code, error.numbered(first + row).message)
                 usable[row] = dict.fromkeys(self._names)
-                if isinstance(record, dict) and isinstance(
-                    record.get(self._id_column), str | int | float
-                ):
-                    usable[row][self._id_column] = record[self._id_column]
+                record_id = record.get(self._id_column) if isinstance(record, dict) else None
+                if isinstance(record_id, str | int | float):
+                    usable[row][self._id_column] = record_id
         encoded = self._encode_all(usable)
         encoded.errors = errors
         return encoded
 
     def _encode(self, records: list[Any]) -> Encoded:
         plan = self._plan
-        encoded = Encoded(
-            np.empty((len(records), plan.width)),
-            None,
-            {},
-            [],
-            {},
-            [],
-            lambda row, name: records[row][name],
-        )
+        encoded = Encoded(np.empty((len(records), plan.width)))
+        encoded.sent = lambda row, name: records[row][name]
         if plan.numbers:
             self._put_numbers(encoded, _flat(self._get_numbers, records))
         if plan.categories:
