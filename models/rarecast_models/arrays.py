@@ -6,4 +6,6 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Int32s = NDArray[np.int32]
+Singles = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
 Bools = NDArray[np.bool_]

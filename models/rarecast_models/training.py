@@ -28,7 +28,7 @@ from rarecast_models.request import TrainOptions, amount_position, choose, prepa
 from rarecast_models.tabular.table import Table, TrainingData
 
 # Takes the share of the work that is done, and the name of the stage.
-Progress = Callable[[float, str], None]
+StageProgress = Callable[[float, str], None]
 
 LIBRARIES = ("rarecast", "numpy", "numba", "scikit-learn", "imbalanced-learn", "lightgbm")
 _BUILDERS: dict[str, CrossFitter] = BUILDERS | {"auto": blending.cross_fit}
@@ -45,7 +45,7 @@ def train(
     table: Table,
     method: str = DEFAULT_METHOD,
     options: TrainOptions | None = None,
-    progress: Progress = lambda share, stage: None,
+    progress: StageProgress = lambda share, stage: None,
     threads: int | None = None,
     data_sha256: str | None = None,
     started: float | None = None,
@@ -137,6 +137,7 @@ def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes
         groups=None if plan.sample.groups is None else plan.sample.groups[rows],
         amounts=None if data.amounts is None else data.amounts[rows],
         subgroups=data.subgroups and (data.subgroups[0][rows], data.subgroups[1]),
+        native_weights=fitted.native_weights,
     )
 
 

@@ -80,8 +80,8 @@ def test_factor_scales_the_commonest_vote_and_the_update_only_if_asked():
             {"factor": 0.2, "shrink": "vote_and_update"},
         )
     )
-    sums = whole.scorer.sums(sample.matrix)
-    assert vote.scorer.sums(sample.matrix) == pytest.approx(sums * [0.2, 1, 1])
+    scaled = whole.scorer.predict(sample.matrix) * [0.2, 1, 1]
+    assert vote.scorer.predict(sample.matrix) == pytest.approx(scaled / scaled.sum(1)[:, None])
     assert np.array_equal(both.coefficients[0], vote.coefficients[0])
     assert not np.array_equal(both.coefficients[1], vote.coefficients[1])
 
@@ -95,7 +95,7 @@ def test_details_agree_with_the_scorer():
     sample, shares = mixed_sample(0, 300, classes=3), []
     fit = build(sample, BABoostParameters(n_estimators=80), run_for(sample, progress=shares.append))
     details = json.loads(json.dumps(fit.details, allow_nan=False))
-    wrong = fit.scorer.predict(sample.matrix).argmax(axis=1) != sample.labels
+    wrong = (fit.scorer.predict(sample.matrix) * fit.native_weights).argmax(axis=1) != sample.labels
     last = [details["training_error_by_class"][name][-1] for name in "abc"]
     assert last == pytest.approx(np.bincount(sample.labels, wrong) / sample.counts, abs=1e-6)
     assert (len(details["rounds"]), details["rounds"][-1]) == (MAX_ROUNDS_SHOWN, 80)

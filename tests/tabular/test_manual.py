@@ -22,5 +22,5 @@ def test_each_option_is_explained_once():
 def test_each_code_is_explained_once():
     files = Path(rarecast_models.tabular.__file__).parent.glob("*.py")
     source = "".join(file.read_text(encoding="utf-8") for file in files)
-    raised = re.findall(r'(?:InputError|LimitError|Notice)\(\s*"(\w+)"', source)
+    raised = re.findall(r'(?:Error|Notice)\(\s*"(\w+)"', source)
     assert first_column("## Warnings") == sorted(set(raised))

@@ -13,6 +13,7 @@ from rarecast_models.catalogue.listing import METHODS, PUBLISHED
 from rarecast_models.model import Model
 from tests.made_tables import blobs, chance_of, codes, fit, rows_of
 
+PLAIN_TYPES = {dict, list, tuple, str, int, float, bool, type(None), np.ndarray}
 ESTIMATORS = ("logistic", "forest", "tree", "knn")
 # Smaller ensembles, to keep the suite quick.
 SMALL = {
@@ -91,39 +92,27 @@ def test_probabilities_match_a_prevalence_of_one_percent(train):
 def test_three_classes_with_gaps_repeat_exactly_and_survive_saving(train):
     rows = [
         {"y" if k == "diagnosis" else k: v for k, v in row.items()}
-        for row in synthetic.thyroid(900)
+        for row in synthetic.thyroid(2000)
     ]
     first, second = train(rows, threads=1), train(rows, threads=2)
     content = artifact.dumps(first.model)
     assert content == artifact.dumps(second.model)
     assert first.report.metrics == second.report.metrics
-    assert all(of_class.roc_auc > 0.8 for of_class in first.report.metrics.per_class.values())
+    # That method's tree has about ten leaves here, too few steps for a high average precision.
+    assert first.report.metrics.average_precision > 0.45 or first.report.method == "c45_sampling"
+    assert min(of_class.roc_auc for of_class in first.report.metrics.per_class.values()) > 0.8
     expected = first.model.predict(rows[:40])
     loaded = artifact.loads(content, Model)
     assert [loaded.predict([row])[0] for row in rows[:40]] == expected
-    assert plain_types(joblib.load(io.BytesIO(content))) <= {
-        dict,
-        list,
-        tuple,
-        str,
-        int,
-        float,
-        bool,
-        type(None),
-        np.ndarray,
-    }
+    assert plain_types(joblib.load(io.BytesIO(content))) <= PLAIN_TYPES
     published = first.report.method in [method.name for method in PUBLISHED]
     assert first.report.decision.goal == ("native" if published else "f1")
 
 
 def plain_types(value):
-    inner = (
-        [*value, *value.values()]
-        if isinstance(value, dict)
-        else value
-        if isinstance(value, list | tuple)
-        else []
-    )
+    inner = value if isinstance(value, list | tuple) else []
+    if isinstance(value, dict):
+        inner = [*value, *value.values()]
     assert not (isinstance(value, np.ndarray) and value.dtype.hasobject)
     return {type(value)}.union(*map(plain_types, inner))
 

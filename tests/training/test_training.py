@@ -142,3 +142,21 @@ def test_blend_weights_share_among_equals_and_drop_the_useless():
     weights = blend_weights(np.column_stack([good, rng.uniform(0.2, 0.6, 3000)]), np.ones(3))
     assert weights == pytest.approx([0.5, 0.5, 0], abs=0.08)
     assert weights[2] == 0
+
+
+def test_resampled_boosting_stops_while_it_still_ranks_well():
+    rows = blobs(4950, 50, distance=1)
+    plain, resampled = (fit(rows, m).report.metrics.per_class["rare"] for m in ("none", "smote"))
+    assert resampled.roc_auc > plain.roc_auc - 0.04
+
+
+def test_baboosts_factor_moves_its_decisions_and_not_its_probabilities():
+    rows = blobs(570, 30, distance=1)
+    eager, wary = (fit(rows, "baboost", parameters={"factor": f}) for f in (0.05, 2))
+    assert chance_of(eager.model, rows, "rare") == pytest.approx(
+        chance_of(wary.model, rows, "rare")
+    )
+    alerts = [[a["label"] for a in t.model.predict(rows)].count("rare") for t in (eager, wary)]
+    assert alerts[0] > 2 * alerts[1]
+    recalls = [t.report.metrics.per_class["rare"].recall for t in (eager, wary)]
+    assert recalls[0] > recalls[1]

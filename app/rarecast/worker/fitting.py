@@ -13,7 +13,7 @@ from rarecast_models import comparison
 from rarecast_models.model_report import ModelReport
 from rarecast_models.request import TrainOptions, parse
 from rarecast_models.tabular.table import Table, read_table
-from rarecast_models.training import Progress, train
+from rarecast_models.training import StageProgress, train
 
 
 def fit(
@@ -23,7 +23,7 @@ def fit(
     method: str,
     options: Json,
     folder: str,
-    progress: Progress,
+    progress: StageProgress,
 ) -> FittedColumns:
     storage, checked = Storage(settings), parse(TrainOptions, options, "options")
 
@@ -54,7 +54,7 @@ def rank(
     settings: Settings,
     fitted: dict[str, FittedColumns],
     failed: list[comparison.Entry],
-    progress: Progress,
+    progress: StageProgress,
 ) -> Json:
     storage = Storage(settings)
 

@@ -1,6 +1,6 @@
 """BABoost: AdaBoost that keeps the classes' weights equal (Song, Lü and Wu)."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
@@ -16,9 +16,11 @@ from rarecast_models.estimators.tree_columns import Columns, sort_columns
 from rarecast_models.estimators.tree_export import to_nodes
 from rarecast_models.estimators.tree_growth import Grower, Rules
 from rarecast_models.evaluation.splits import Split, stratified_folds
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.kernel import kernel
+from rarecast_models.scoring.reweighted import Reweighted
 
 _DEFAULT = BABoostParameters()
 
@@ -34,7 +36,7 @@ class BABoost:
     rows that the vote so far gets wrong. `folds` chose the factor, and are 0 if it was not chosen.
     """
 
-    scorer: Forest
+    scorer: Reweighted
     factor: float
     folds: int
     errors: Floats
@@ -46,7 +48,7 @@ def fit_baboost(
     sample: Sample,
     parameters: BABoostParameters,
     seed: int,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = unwatched,
 ) -> BABoost:
     rules = Rules(True, parameters.max_depth, 2, parameters.min_samples_leaf)
     grower = Grower(sort_columns(sample, parameters.max_categories), rules)
@@ -98,15 +100,14 @@ def _assemble(
     votes, counts = np.zeros((len(labels), classes)), np.bincount(labels)
     trees, history = [], []
     for step in rounds:
-        worth = step.coefficients * scale
         shares = step.drawn / step.drawn.sum(axis=1, keepdims=True)
-        values = np.diag(worth)[step.decisions] + TIE_BREAK * shares * scale
+        values = np.diag(step.coefficients)[step.decisions] + TIE_BREAK * shares
         trees.append(to_nodes(step.tree, columns, values))
-        _add_votes(votes, step.predictions, worth)
+        _add_votes(votes, step.predictions, step.coefficients * scale)
         wrong = np.bincount(labels, votes.argmax(axis=1) != labels)
         history.append((step.errors, step.coefficients, wrong / counts))
     errors, coefficients, training_errors = np.array(history).swapaxes(0, 1)
-    scorer = Forest.from_trees(trees, classes, "share")
+    scorer = Reweighted(Forest.from_trees(trees, classes, "share"), scale)
     return BABoost(scorer, factor, folds, errors, coefficients, training_errors)
 
 
@@ -142,7 +143,7 @@ class BABoostClassifier(ScorerClassifier):
         self.categorical_features = categorical_features
         self.random_state = random_state
 
-    def _fit_sample(self, sample: Sample) -> Forest:
+    def _fit_sample(self, sample: Sample) -> Reweighted:
         parameters = BABoostParameters.model_validate(self, from_attributes=True)
         fitted = fit_baboost(sample, parameters, draw_seed(self.random_state))
         self.factor_ = fitted.factor

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rarecast_models.arrays import Floats, Int32s, Ints
+from rarecast_models.arrays import Bytes, Floats, Int32s, Ints
 from rarecast_models.sample import Sample
-
-Bytes = NDArray[np.uint8]
 
 MAX_BINS = 64
 MAX_ORDERED_LEVELS = MAX_BINS - 1

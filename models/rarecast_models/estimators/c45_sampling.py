@@ -1,6 +1,5 @@
 """Boundary sampling: rows that C4.5 keeps getting wrong mark where the classes meet."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from rarecast_models.catalogue.c45 import SamplingParameters
 from rarecast_models.estimators.c45_tree import C45Learner
 from rarecast_models.estimators.resampling import smote
 from rarecast_models.estimators.tree_merit import TOLERANCE
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.sample import Sample
 
 
@@ -33,7 +33,7 @@ def resample(
     sample: Sample,
     parameters: SamplingParameters,
     seed: int,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = unwatched,
 ) -> Resampled:
     weights, errors = learn_weights(sample, parameters, progress)
     counts, labels = sample.counts, sample.labels
@@ -59,7 +59,7 @@ def resample(
 
 
 def learn_weights(
-    sample: Sample, parameters: SamplingParameters, progress: Callable[[float], None]
+    sample: Sample, parameters: SamplingParameters, progress: Progress
 ) -> tuple[Floats, list[float]]:
     learner = C45Learner(sample, parameters)
     weights, errors = learner.first_weights, []

@@ -1,6 +1,5 @@
 """Fitting one weighted C4.5 tree."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +10,7 @@ from rarecast_models.estimators.tree_columns import Columns, sort_columns
 from rarecast_models.estimators.tree_export import class_sums, heaviest_class, to_nodes
 from rarecast_models.estimators.tree_growth import Grower, Rules, Tree
 from rarecast_models.estimators.tree_pruning import prune
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.kernel import kernel
@@ -76,7 +76,7 @@ class C45Learner:
 def fit_c45(
     sample: Sample,
     parameters: TreeParameters,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = unwatched,
 ) -> tuple[Forest, C45Tree]:
     learner = C45Learner(sample, parameters)
     progress(0.3)

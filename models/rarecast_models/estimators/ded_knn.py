@@ -1,6 +1,5 @@
 """ded-kNN (Chen Binyan and Tang Deyu): kNN, denoised, entropy-weighted, with a dynamic k."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +10,11 @@ from rarecast_models.catalogue.ded_knn import DedKNNParameters, Reachability, We
 from rarecast_models.estimators.base import ScorerClassifier, draw_seed
 from rarecast_models.estimators.feature_weights import entropy_weights, information_weights
 from rarecast_models.estimators.noise import find_noise
+from rarecast_models.progress import Progress, part_of, unwatched
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.embedding import Embedding, fit_embedding
 from rarecast_models.scoring.neighbours import Neighbours
 from rarecast_models.scoring.search import Index
-
-Progress = Callable[[float], None]
 
 _DEFAULT = DedKNNParameters()
 
@@ -37,9 +35,9 @@ class DedKNN:
 
 
 def fit_ded_knn(
-    sample: Sample, parameters: DedKNNParameters, seed: int, progress: Progress = lambda share: None
+    sample: Sample, parameters: DedKNNParameters, seed: int, progress: Progress = unwatched
 ) -> DedKNN:
-    noise, radii = _denoise(sample, parameters, _stretch(progress, 0, 0.6))
+    noise, radii = _denoise(sample, parameters, part_of(progress, 0, 0.6))
     clean = sample.take(~noise)
     # Scaled afresh, so that a wild value that was removed no longer squeezes its column.
     embedding = _unit_embedding(clean)
@@ -49,7 +47,7 @@ def fit_ded_knn(
     progress(0.65)
     reach = thresholds = None
     if parameters.reachability != "none":
-        density = densities(points, parameters.density_neighbors, _stretch(progress, 0.65, 1))
+        density = densities(points, parameters.density_neighbors, part_of(progress, 0.65, 1))
         thresholds = np.bincount(clean.labels, density) / clean.counts
         reach = _reach(density, thresholds[clean.labels], parameters.reachability)
     progress(1.0)
@@ -59,14 +57,10 @@ def fit_ded_knn(
     return DedKNN(scorer, noise, radii, column_weights, thresholds)
 
 
-def densities(points: Floats, m: int, progress: Progress | None = None) -> Floats:
+def densities(points: Floats, m: int, progress: Progress = unwatched) -> Floats:
     """Return each point's mean distance to its m nearest others, of any class."""
     distances, _ = Index(points).query(points, min(m + 1, len(points)), progress)
     return np.asarray(distances[:, 1:].mean(axis=1))
-
-
-def _stretch(progress: Progress, start: float, stop: float) -> Progress:
-    return lambda share: progress(start + share * (stop - start))
 
 
 def _unit_embedding(sample: Sample) -> Embedding:
@@ -94,7 +88,7 @@ def _denoise(
             parameters.min_samples,
             parameters.eps,
             parameters.eps_quantile,
-            _stretch(progress, done[k] / len(sample), done[k + 1] / len(sample)),
+            part_of(progress, done[k] / len(sample), done[k + 1] / len(sample)),
         )
         if not found.all():
             noise[own], radii[k] = found, radius

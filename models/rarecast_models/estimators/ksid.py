@@ -1,6 +1,5 @@
 """KSID (Lin Yongchang and Zhu Xiaoshu): a logistic gate, then kNN, each on SMOTE-balanced rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +11,7 @@ from rarecast_models.estimators.base import ScorerClassifier, draw_seed
 from rarecast_models.estimators.logistic import fit_logistic
 from rarecast_models.estimators.resampling import random_under, smote, within_memory
 from rarecast_models.evaluation.splits import stratified_folds
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.cascade import Cascade, passes
 from rarecast_models.scoring.dense import Dense
@@ -52,7 +52,7 @@ def fit_ksid(
     sample: Sample,
     parameters: KSIDParameters,
     seed: int,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = unwatched,
 ) -> KSID:
     embedding = fit_embedding(sample)
     common = int(sample.counts.argmax())
@@ -92,7 +92,7 @@ def _fit_gate(
     embedding: Embedding,
     parameters: KSIDParameters,
     seed: int,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> tuple[Dense, float, Stage]:
     is_rest = (sample.labels != common).astype(np.int64)
     sides = replace(sample, labels=is_rest, classes=("commonest", "rest"))
@@ -137,7 +137,7 @@ def _fit_second(
     embedding: Embedding,
     parameters: KSIDParameters,
     seed: int,
-    progress: Callable[[float], None],
+    progress: Progress,
 ) -> tuple[Neighbours, Stage]:
     def fit(rows: Sample, k: int) -> Neighbours:
         grown = _balance(rows, parameters, seed)

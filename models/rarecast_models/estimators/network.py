@@ -6,12 +6,9 @@ scikit-learn's has neither dropout nor averaging, and on a few dozen rare rows b
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Floats, Ints, Singles
 from rarecast_models.scoring.kernel import kernel
-
-Singles = NDArray[np.float32]
 
 
 class Network:

@@ -1,10 +1,9 @@
 """DBSCAN's noise, found without forming its clusters."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.scoring.search import Index
 
 
@@ -13,7 +12,7 @@ def find_noise(
     min_samples: int,
     eps: float | None,
     eps_quantile: float,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress = unwatched,
 ) -> tuple[Bools, float]:
     """Return which points are noise, and the radius used. There are `min_samples` points or more.
 

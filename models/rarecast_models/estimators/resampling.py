@@ -12,14 +12,13 @@ from scipy.sparse import csr_array
 from sklearn.base import BaseEstimator
 
 from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.embedding import NUMBER, Embedding, fit_embedding
 from rarecast_models.scoring.search import Index
 
 # Fifty classes each grown to the size of the commonest would exhaust any memory.
 MAX_ADDED_CELLS = 30_000_000
-
-Progress = Callable[[float], None]
 
 
 class ScaledNeighbours(BaseEstimator):
@@ -34,7 +33,7 @@ class ScaledNeighbours(BaseEstimator):
         n_neighbors: int,
         scale: Floats | float = 1.0,
         n_jobs: None = None,
-        progress: Progress | None = None,
+        progress: Progress = unwatched,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.scale = scale
@@ -52,8 +51,7 @@ class ScaledNeighbours(BaseEstimator):
     def kneighbors(self, X: Floats, return_distance: bool = True) -> Any:
         def report(share: float) -> None:
             # A cleaner asks about each row once, a class at a time.
-            if self.progress:
-                self.progress((self.asked_ + share * len(X)) / self.rows_)
+            self.progress((self.asked_ + share * len(X)) / self.rows_)
 
         distances, indices = self.index_.query(X * self.scale, self.n_neighbors, report)
         self.asked_ += len(X)
@@ -139,7 +137,7 @@ def _pick(sample: Sample, sampler_class: Any, counts: Ints, seed: int) -> Sample
 
 
 def drop_tomek_links(
-    sample: Sample, embedding: Embedding, progress: Progress | None = None
+    sample: Sample, embedding: Embedding, progress: Progress = unwatched
 ) -> Sample:
     """Remove each pair of rows of two classes that are one another's nearest."""
     points = embedding.apply(sample.matrix)
@@ -151,7 +149,7 @@ def drop_tomek_links(
 
 
 def edit_by_neighbours(
-    sample: Sample, embedding: Embedding, neighbours: int, progress: Progress | None = None
+    sample: Sample, embedding: Embedding, neighbours: int, progress: Progress = unwatched
 ) -> Sample:
     """Remove each row that has another class among its nearest rows."""
     points = embedding.apply(sample.matrix)

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
-from rarecast_models.estimators.binned_columns import MAX_BINS, Binning, Bytes, fit_binnings
+from rarecast_models.arrays import Bytes, Floats, Ints
+from rarecast_models.estimators.binned_columns import MAX_BINS, Binning, fit_binnings
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.kernel import kernel

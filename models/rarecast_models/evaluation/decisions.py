@@ -8,7 +8,7 @@ from rarecast_models.arrays import Floats, Ints
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import goals
 from rarecast_models.evaluation.ranking import Ranking
-from rarecast_models.evaluation.rules import AmountRule, CostRule, NativeRule, Rule, ThresholdRule
+from rarecast_models.evaluation.rules import AmountRule, CostRule, Rule, ThresholdRule
 from rarecast_models.evaluation.wilson import wilson
 from rarecast_models.tabular.labels import match_label
 
@@ -49,9 +49,8 @@ def check_goal(goal: goals.Goal, classes: Classes, has_amounts: bool) -> None:
 def choose_rule(
     goal: goals.Goal, classes: Classes, probabilities: Floats, labels: Ints, amounts: Floats | None
 ) -> Rule:
+    """For every goal but `native`, which is the method's to choose."""
     positive = classes.positive
-    if goal == "native":
-        return NativeRule()
     if goal == "f1":
         return _weighted(_f1_thresholds(probabilities, labels, classes), classes)
     if goal == "balanced_accuracy":

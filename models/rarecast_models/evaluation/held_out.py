@@ -12,9 +12,10 @@ from rarecast_models.evaluation.calibration import Calibration
 from rarecast_models.evaluation.decisions import Classes, choose_rule
 from rarecast_models.evaluation.metrics import Metrics, Scored, measure
 from rarecast_models.evaluation.plan import Folds
-from rarecast_models.evaluation.report import Evaluation, Subgroups, evaluate
-from rarecast_models.evaluation.rules import CostRule, Rule, ThresholdRule
+from rarecast_models.evaluation.report import Evaluation, evaluate
+from rarecast_models.evaluation.rules import CostRule, NativeRule, Rule, ThresholdRule
 from rarecast_models.evaluation.wilson import wilson
+from rarecast_models.tabular.subgroups import Subgroups
 
 # The codes of the warnings that a change of goal replaces.
 GOAL_WARNINGS = ("goal_not_met", "undefined_metric")
@@ -45,7 +46,7 @@ class GoalReport(Evaluation):
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`calibrations` has one entry per fold and then the served model's; see `Folds`."""
+    """`calibrations` and `native_weights` have an entry per fold, then the served model's."""
 
     classes: Classes
     folds: Folds
@@ -56,6 +57,7 @@ class HeldOut:
     groups: Ints | None
     amounts: Floats | None
     subgroups: Subgroups | None
+    native_weights: Floats | None = None
 
     @property
     def reported(self) -> Bools:
@@ -67,6 +69,8 @@ class HeldOut:
     def rule(self, goal: goals.Goal, fold: int | None = None) -> Rule:
         """Choose the rule for one fold, or for the served model."""
         fold = self.folds.count if fold is None else fold
+        if goal == "native":
+            return NativeRule(None if self.native_weights is None else self.native_weights[fold])
         rows = np.isin(self.fold, self.folds.choosers(fold))
         probabilities = self.calibrations[fold].apply(self.scores[rows])
         return choose_rule(

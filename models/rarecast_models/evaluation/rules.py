@@ -8,12 +8,14 @@ from rarecast_models.arrays import Floats, Ints
 from rarecast_models.scoring.kernel import kernel
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class NativeRule:
-    """The method's own decision: its largest score, before calibration."""
+    """The method's own decision: its largest score before calibration, times `weights` if any."""
+
+    weights: Floats | None = None
 
     def decide(self, scores: Floats, probabilities: Floats, amounts: Floats | None) -> Ints:
-        decided: Ints = scores.argmax(axis=1)
+        decided: Ints = (scores if self.weights is None else scores * self.weights).argmax(axis=1)
         return decided
 
 

@@ -34,7 +34,10 @@ def build(sample: Sample, parameters: BABoostParameters, run: Run) -> Fit:
         "coefficient_by_predicted_class": by_class(fitted.coefficients),
         "training_error_by_class": by_class(fitted.training_errors),
     }
-    return Fit(fitted.scorer, details, list(_warnings(sample, parameters, fitted)))
+    # Each fold chooses its own factor. Left in the scores, it would put each on another scale, and
+    # one calibration would fit none of them.
+    votes, weights = fitted.scorer.scorer, fitted.scorer.class_weights
+    return Fit(votes, details, list(_warnings(sample, parameters, fitted)), weights)
 
 
 def _warnings(sample: Sample, parameters: BABoostParameters, fitted: BABoost) -> Iterator[Notice]:

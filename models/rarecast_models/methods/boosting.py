@@ -5,7 +5,9 @@ from typing import Any
 import lightgbm
 import numpy as np
 
+from rarecast_models.arrays import Floats
 from rarecast_models.estimators.lightgbm_trees import lightgbm_forest
+from rarecast_models.evaluation.calibration import fit_calibration
 from rarecast_models.methods.fit import Fit
 from rarecast_models.methods.prepared import Prepared
 from rarecast_models.sample import Sample
@@ -48,11 +50,24 @@ def _quieten_this_thread() -> None:
     lightgbm.Dataset(np.zeros((1, 1)), params={"verbosity": -1, "num_threads": 1}).construct()
 
 
+def _calibrated_loss(scores: Floats, test: lightgbm.Dataset) -> tuple[str, float, bool]:
+    """Rebalancing inflates the scores, and their plain loss falls long after the ranking peaks."""
+    labels = np.asarray(test.get_label(), dtype=np.int64)
+    scores = np.column_stack([1 - scores, scores] if scores.ndim == 1 else [scores])
+    right = fit_calibration(scores, labels).apply(scores)[np.arange(len(labels)), labels]
+    return "calibrated", float(-np.log(right + 1e-15).mean()), False
+
+
 class Boosting:
     """A `Learner`. `settings` are LightGBM's parameters, over ours."""
 
     def __init__(
-        self, prepared: Prepared, test: Sample | None, settings: dict[str, Any], seed: int
+        self,
+        prepared: Prepared,
+        test: Sample | None,
+        settings: dict[str, Any],
+        seed: int,
+        rebalanced: bool = False,
     ) -> None:
         sample = prepared.sample
         settings = settings_for(sample, seed) | settings
@@ -64,6 +79,7 @@ class Boosting:
             params=settings,
         )
         self.booster = lightgbm.Booster(settings, rows)
+        self._judge = _calibrated_loss if rebalanced else None
         self._test_rows = len(test) if test else 0
         if test:
             self.booster.add_valid(
@@ -80,7 +96,11 @@ class Boosting:
 
     def step(self) -> float:
         self.boost(ROUNDS_PER_STEP)
-        return self.booster.eval_valid()[0][2] * self._test_rows if self._test_rows else 0.0
+        return (
+            self.booster.eval_valid(self._judge)[-1][2] * self._test_rows
+            if self._test_rows
+            else 0.0
+        )
 
     def fit_at(self, steps: int) -> Fit:
         return self.fit_after(steps * ROUNDS_PER_STEP)

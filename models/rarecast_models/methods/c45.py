@@ -9,9 +9,10 @@ from rarecast_models.errors import Notice
 from rarecast_models.estimators.c45_rules import write_rules
 from rarecast_models.estimators.c45_sampling import Resampled, resample
 from rarecast_models.estimators.c45_tree import LEAF_ROWS, fit_c45, leaf_size
-from rarecast_models.estimators.tree_rules import MAX_LISTED, Names, path_to, shorten
+from rarecast_models.estimators.tree_rules import Names, path_to
 from rarecast_models.methods.fit import Fit, Run
 from rarecast_models.sample import Sample
+from rarecast_models.tabular.text import listed
 
 MAX_RULES = 100
 
@@ -70,17 +71,12 @@ def _sampling_warnings(
     if inland := names[grown & (boundary < origins)].tolist():
         yield Notice(
             "no_boundary",
-            f"Fewer than two boundary rows were found for {_listed(inland)}, so new rows were "
+            f"Fewer than two boundary rows were found for {listed(inland)}, so new rows were "
             "made from the whole class.",
         )
     if tiny := names[grown & (origins <= parameters.k_neighbors)].tolist():
         yield Notice(
             "fewer_neighbours",
-            f"Too few rows of {_listed(tiny)} to start from, so new rows were made with fewer "
+            f"Too few rows of {listed(tiny)} to start from, so new rows were made with fewer "
             f"than {parameters.k_neighbors} neighbours.",
         )
-
-
-def _listed(classes: list[str]) -> str:
-    text = ", ".join(repr(shorten(name)) for name in classes[:MAX_LISTED])
-    return text if len(classes) <= MAX_LISTED else f"{text} and {len(classes) - MAX_LISTED} more"

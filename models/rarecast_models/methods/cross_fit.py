@@ -19,10 +19,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class CrossFit:
-    """A scorer for each fold's held-out rows, and the fit on all rows."""
+    """A scorer for each fold's held-out rows, and the fit on all rows.
+
+    `native_weights` has a row for each fit, if the method has such weights.
+    """
 
     fold_scorers: list[Scorer]
     fit: Fit
+    native_weights: Floats | None = None
     ran_out_of_time: bool = False
 
 
@@ -107,9 +111,16 @@ class Task:
             for notice in fit.warnings
             if notice.code not in said
         }
-        return CrossFit(
-            scorers, replace(served, warnings=[*served.warnings, *only_in_folds.values()])
-        )
+        served = replace(served, warnings=[*served.warnings, *only_in_folds.values()])
+        return CrossFit(scorers, served, self._native_weights(fits))
+
+    def _native_weights(self, fits: list[Fit]) -> Floats | None:
+        if fits[-1].native_weights is None:
+            return None
+        weights = np.ones((len(fits), len(self.plan.sample.classes)))
+        for number, fit in enumerate(fits):
+            weights[number, self.known_classes(number)] = fit.native_weights
+        return weights
 
     def held_out_scores(self, scorers: list[Scorer]) -> Floats:
         """Score each fold's test rows, in the order of `Plan.test_rows`."""

@@ -4,11 +4,12 @@ A builder is `build(sample, parameters, run) -> Fit`. It is called once per vali
 on all rows, from several threads at once, so it uses one thread and shares no state.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from rarecast_models.arrays import Floats
 from rarecast_models.errors import Notice
+from rarecast_models.progress import Progress, part_of, unwatched
 from rarecast_models.scoring.scorer import Scorer
 
 
@@ -19,17 +20,21 @@ class Run:
     seed: int
     column_names: tuple[str, ...]
     category_names: tuple[tuple[str, ...], ...]
-    progress: Callable[[float], None] = lambda share: None
+    progress: Progress = unwatched
 
     def part(self, start: float, stop: float) -> "Run":
         """Return the run for a step that takes this stretch of the fit."""
-        return replace(self, progress=lambda share: self.progress(start + share * (stop - start)))
+        return replace(self, progress=part_of(self.progress, start, stop))
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`details` tells the user what the method did, in JSON's types and the user's names."""
+    """`details` tells the user what the method did, in JSON's types and the user's names.
+
+    With `native_weights`, the method's own decision is the largest of score times weight.
+    """
 
     scorer: Scorer
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
+    native_weights: Floats | None = None

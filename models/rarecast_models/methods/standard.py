@@ -27,7 +27,9 @@ TREES_AT_ONCE = 5
 
 def cross_fit(rebalance: Rebalance, task: Task, parameters: EstimatorParameters) -> CrossFit:
     def start(train: Sample, test: Sample | None, run: Run) -> Boosting:
-        return Boosting(rebalance(train, parameters, run), test, _settings(parameters), run.seed)
+        prepared = rebalance(train, parameters, run)
+        rebalanced = prepared.sample is not train or prepared.weights is not None
+        return Boosting(prepared, test, _settings(parameters), run.seed, rebalanced)
 
     def boost(train: Sample, run: Run) -> Fit:
         learner, rounds = start(train, None, run.part(0, 0.2)), parameters.n_estimators or 0

@@ -5,13 +5,12 @@ let through is measured again in float64, one axis after another. So the answer 
 scan of all points, to the last bit, whichever way the search went.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Floats, Ints, Singles
+from rarecast_models.progress import Progress, unwatched
 from rarecast_models.scoring.kernel import kernel
-from rarecast_models.scoring.search_layout import Singles, fit_frame, lay_out, to_frame
+from rarecast_models.scoring.search_layout import fit_frame, lay_out, to_frame
 from rarecast_models.scoring.search_walk import BATCH, Work, nearest_leaves, search
 
 QUERIES_PER_REPORT = 64 * BATCH
@@ -29,9 +28,7 @@ class Index:
         self._frame = fit_frame(points)
         self._layout = lay_out(points, self._frame)
 
-    def query(
-        self, queries: Floats, k: int, progress: Callable[[float], None] | None = None
-    ) -> tuple[Floats, Ints]:
+    def query(self, queries: Floats, k: int, progress: Progress = unwatched) -> tuple[Floats, Ints]:
         """Return the Euclidean distances and the indices of each query's k nearest points.
 
         The nearest comes first, and of two at the same distance the one with the lower index.
@@ -46,8 +43,7 @@ class Index:
         placed, layout = to_frame(queries, *self._frame), self._layout
         if len(queries) <= BATCH:
             found = self._search(queries, placed, k)
-            if progress:
-                progress(1.0)
+            progress(1.0)
             return found
         # In this order, the queries of a batch need much the same leaves.
         order = np.argsort(nearest_leaves(placed, layout.group_boxes, layout.leaf_boxes))
@@ -55,8 +51,7 @@ class Index:
         for start in range(0, len(order), QUERIES_PER_REPORT):
             rows = order[start : start + QUERIES_PER_REPORT]
             distances[rows], indices[rows] = self._search(queries[rows], placed[rows], k)
-            if progress:
-                progress((start + len(rows)) / len(order))
+            progress((start + len(rows)) / len(order))
         return distances, indices
 
     def _search(self, queries: Floats, placed: Singles, k: int) -> tuple[Floats, Ints]:

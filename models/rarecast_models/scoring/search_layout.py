@@ -10,11 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Floats, Ints, Singles
 from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.lanes import LANES
-
-Singles = NDArray[np.float32]
 
 # The frame and each cut need only be good, so they are judged on this many evenly spread points.
 FRAME_SAMPLE = 2048

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Floats, Ints, Singles
 from rarecast_models.scoring import lanes
 from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.lanes import LANES
-from rarecast_models.scoring.search_layout import Layout, Singles
+from rarecast_models.scoring.search_layout import Layout
 
 # This many queries visit a group in turn, while its leaves are in the cache.
 BATCH = 128

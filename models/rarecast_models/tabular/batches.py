@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.arrays import Bools, Bytes, Floats, Ints
 from rarecast_models.errors import InputError, LimitError, Notice
 from rarecast_models.tabular.formats import open_source
 from rarecast_models.tabular.layout import (
@@ -19,7 +19,7 @@ from rarecast_models.tabular.layout import (
 from rarecast_models.tabular.options import Limits, TableOptions
 from rarecast_models.tabular.profile import ReadSettings
 from rarecast_models.tabular.sources import BLOCK, check_width
-from rarecast_models.tabular.strings import Bytes, Strings
+from rarecast_models.tabular.strings import Strings
 from rarecast_models.tabular.text import fold, listed
 from rarecast_models.tabular.tokens import EMPTY, OPEN_QUOTE, TEXT, Tokens, by_column, split
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.arrays import Bools, Bytes, Floats, Ints
 from rarecast_models.scoring.kernel import inline, kernel
 from rarecast_models.tabular.options import DateOrder
-from rarecast_models.tabular.strings import Bytes, Strings
+from rarecast_models.tabular.strings import Strings
 from rarecast_models.tabular.text import fold
 
 ORDERS: tuple[DateOrder, ...] = ("dmy", "mdy", "ymd")

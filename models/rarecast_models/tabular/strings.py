@@ -1,17 +1,13 @@
 """Many strings in two NumPy arrays, which kernels and pyarrow both read without a copy."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rarecast_models.arrays import Floats, Int32s, Ints
+from rarecast_models.arrays import Bytes, Floats, Int32s, Ints
 from rarecast_models.scoring.kernel import kernel
-
-Bytes = NDArray[np.uint8]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +29,6 @@ class Strings:
     @classmethod
     def from_spans(cls, data: Bytes, starts: Ints, ends: Ints, chosen: Ints) -> "Strings":
         return cls(*_gather(data, starts, ends, chosen))
-
-    @classmethod
-    def from_list(cls, texts: Sequence[str]) -> "Strings":
-        encoded = [text.encode() for text in texts]
-        offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
-        return cls(np.frombuffer(bytearray().join(encoded), dtype=np.uint8), offsets)
 
     def to_list(self) -> list[str]:
         data = self.data.tobytes()

@@ -11,6 +11,7 @@ from rarecast_models.tabular.options import Limits
 from rarecast_models.tabular.text import NO_CATEGORY, shown
 from rarecast_models.tabular.vocabulary import Levels
 
+# Each row's subgroup, and the subgroups' names.
 Subgroups = tuple[Ints, tuple[str, ...]]
 
 NO_SUBGROUP = "(missing)"

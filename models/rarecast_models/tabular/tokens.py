@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Bytes, Floats, Ints
 from rarecast_models.scoring.kernel import inline, kernel
-from rarecast_models.tabular.strings import Bytes, Strings
+from rarecast_models.tabular.strings import Strings
 
 # Kinds of cell, one bit each: nothing, text, 12, 12.5, 12,5, 1.234 (perhaps 1234), 1e3.
 EMPTY, TEXT, WHOLE, POINT, COMMA, UNSURE, EXPONENT = 1, 2, 4, 8, 16, 32, 64
