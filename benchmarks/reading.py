@@ -150,7 +150,7 @@ def compare(packed: Path, folder: Path) -> list[bool]:
     for path in (plain, packed):
         ours[path], theirs = apart(our_cost, path), apart(pandas_cost, path)
         print(f"{path.name:18} read_table {ours[path]}\n{'':18} pandas     {theirs}")
-        goals.append(ours[path].cpu <= theirs.cpu)
+        goals += [ours[path].cpu <= theirs.cpu, ours[path].wall <= theirs.wall]
     large = apart(our_cost, tenfold, 3)
     growth = large.cpu / ours[plain].cpu, large.memory / ours[plain].memory
     print(f"{'ten times the rows':18} read_table {large}")

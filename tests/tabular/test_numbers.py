@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from rarecast_models.tabular.numerals import read_numeral
+from rarecast_models.tabular.tokens import split
 from tests.tabular.tables import (
     codes,
     column,
@@ -176,3 +178,14 @@ def test_profile_gives_the_range():
 def test_failed_sums_are_no_category_however_common(word):
     with refused("not_a_number", "Line 3", repr(word)):
         read(with_column([1, word, 3, word]))
+
+
+def test_decimals_of_every_length_are_read_exactly_whatever_follows():
+    rng = np.random.default_rng(0)
+    texts = [
+        f"{rng.choice(['', '-'])}{rng.integers(100)}.{''.join(map(str, rng.integers(10, size=n)))}"
+        for n in list(range(26)) * 20
+    ]
+    assert split(f"{';'.join(texts)}\n".encode(), ";").values[1:].tolist() == [*map(float, texts)]
+    spoilt = [text + rng.choice(list("/:é°ÿ")) for text in texts]
+    assert np.isnan(split(f"{';'.join(spoilt)}\n".encode(), ";").values).all()

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from rarecast_models.errors import InputError
 from rarecast_models.tabular.numerals import read_numeral
-from rarecast_models.tabular.tokens import TEXT, UNSURE, marks_shown, split
+from rarecast_models.tabular.plain_numbers import TEXT, UNSURE, marks_shown
+from rarecast_models.tabular.tokens import split
 from tests.tabular.tables import encoder_for, read, score_matrix, values, write
 
 seeded = settings(

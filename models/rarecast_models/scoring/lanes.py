@@ -4,12 +4,13 @@ numba vectorises a plain loop over lanes too, but stores the running sums to mem
 These functions work inside kernels only. LLVM maps them to whatever vectors the processor has.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir  # type: ignore[import-untyped]
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from rarecast_models.scoring.machine import operation
 
 LANES = 32
 
@@ -30,28 +31,6 @@ register_model(_LanesType)(_LanesModel)
 _LANES = _LanesType()
 
 
-def _operation(result: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Make a kernel function out of `emit(builder, *values)`. An array arrives as its pointer."""
-
-    def define(emit: Callable[..., Any]) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
-            values = []
-            for position, kind in enumerate(signature.args[0]):
-                value = builder.extract_value(packed[0], position)
-                if isinstance(kind, types.Array):
-                    value = context.make_array(kind)(context, builder, value).data
-                values.append(value)
-            return emit(builder, *values)
-
-        def typed(typing_context: Any, *kinds: Any) -> Any:
-            return result(types.StarArgTuple.from_types(kinds)), generate
-
-        typed.__name__ = emit.__name__
-        return intrinsic(typed)
-
-    return define
-
-
 def _pointer(builder: Any, data: Any, offset: Any) -> Any:
     return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
 
@@ -61,56 +40,56 @@ def _repeat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
-@_operation(_LANES)
+@operation(_LANES)
 def zeros(builder: Any) -> Any:
     return _VECTOR(None)
 
 
-@_operation(_LANES)
+@operation(_LANES)
 def load(builder: Any, array: Any, offset: Any) -> Any:
     """Read lanes from a C-order float32 array, `offset` items from its start."""
     return builder.load(_pointer(builder, array, offset), align=4)
 
 
-@_operation(_LANES)
+@operation(_LANES)
 def repeat(builder: Any, array: Any, offset: Any) -> Any:
     """Fill every lane with one item of a C-order float32 array."""
     return _repeat(builder, builder.load(builder.gep(array, [offset])))
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def store(builder: Any, array: Any, offset: Any, lanes: Any) -> Any:
     builder.store(lanes, _pointer(builder, array, offset), align=4)
     return offset
 
 
-@_operation(_LANES)
+@operation(_LANES)
 def add(builder: Any, first: Any, second: Any) -> Any:
     return builder.fadd(first, second)
 
 
-@_operation(_LANES)
+@operation(_LANES)
 def add_square(builder: Any, total: Any, first: Any, second: Any) -> Any:
     """Return `total + (first - second) ** 2`."""
     gap = builder.fsub(first, second)
     return builder.fadd(total, builder.fmul(gap, gap, flags=["contract"]), flags=["contract"])
 
 
-@_operation(_LANES)
+@operation(_LANES)
 def clip(builder: Any, lanes: Any, low: Any, high: Any) -> Any:
     """Limit each lane to its range. A range of NaN gives NaN."""
     raised = builder.select(builder.fcmp_ordered(">", lanes, low), lanes, low)
     return builder.select(builder.fcmp_ordered("<", raised, high), raised, high)
 
 
-@_operation(types.int64)
+@operation(types.int64)
 def at_most(builder: Any, lanes: Any, limit: Any) -> Any:
     """Return a bit for each lane that is no more than the float32 `limit`, and not NaN."""
     passed = builder.fcmp_ordered("<=", lanes, _repeat(builder, limit))
     return builder.zext(builder.bitcast(passed, ir.IntType(LANES)), ir.IntType(64))
 
 
-@_operation(types.float32)
+@operation(types.float32)
 def least(builder: Any, lanes: Any, bits: Any) -> Any:
     """Return the least of the lanes whose bit is set, or infinity. None of those may be NaN."""
     chosen = builder.trunc(bits, ir.IntType(LANES))
@@ -122,9 +101,3 @@ def least(builder: Any, lanes: Any, bits: Any) -> Any:
         high = builder.shuffle_vector(lanes, lanes, positions(list(range(half, 2 * half))))
         lanes = builder.select(builder.fcmp_ordered("<", low, high), low, high)
     return builder.extract_element(lanes, ir.IntType(32)(0))
-
-
-@_operation(types.int64)
-def first_lane(builder: Any, bits: Any) -> Any:
-    """Return the position of the lowest bit that is set."""
-    return builder.cttz(bits, ir.IntType(1)(1))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rarecast_models.arrays import Bools, Floats, Int32s, Ints
 from rarecast_models.scoring.kernel import kernel
-from rarecast_models.scoring.lanes import first_lane
+from rarecast_models.scoring.machine import lowest_bit
 from rarecast_models.scoring.nodes import LEAF, Nodes, goes_left
 
 BLOCK = 64
@@ -225,6 +225,6 @@ def _add_scores(
                 for j in range(len(values)):
                     leaves, even, odd = values[j, block * BLOCK : (block + 1) * BLOCK], 0.0, 0.0
                     for t in range(0, BLOCK, 2):
-                        even += leaves[t, np.uint64(first_lane(np.uint64(alive[t])))]
-                        odd += leaves[t + 1, np.uint64(first_lane(np.uint64(alive[t + 1])))]
+                        even += leaves[t, np.uint64(lowest_bit(np.uint64(alive[t])))]
+                        odd += leaves[t + 1, np.uint64(lowest_bit(np.uint64(alive[t + 1])))]
                     scores[first + row, block_class[block] + j] += even + odd

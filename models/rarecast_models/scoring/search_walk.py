@@ -8,6 +8,7 @@ from rarecast_models.arrays import Floats, Ints, Singles
 from rarecast_models.scoring import lanes
 from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.lanes import LANES
+from rarecast_models.scoring.machine import lowest_bit
 from rarecast_models.scoring.search_layout import Layout
 
 # This many queries visit a group in turn, while its leaves are in the cache.
@@ -118,7 +119,7 @@ def _visit(group: int, rows: Ints, work: Work, layout: Layout) -> None:
         boxes = _box_squares(layout.leaf_boxes, group, placed, row)
         near = lanes.at_most(boxes, limit)
         while near:
-            lane = _smallest_of(boxes, near) if limit == np.inf else lanes.first_lane(near)
+            lane = _smallest_of(boxes, near) if limit == np.inf else lowest_bit(near)
             near ^= 1 << lane
             leaf = layout.first_leaf[group] + lane
             found = _point_squares(layout.leaves, leaf, placed, row, limit)
@@ -191,9 +192,9 @@ def _smallest(values: Singles) -> int:
     start = 0
     while not lanes.at_most(lanes.load(values, start), least):
         start += LANES
-    return int(start + lanes.first_lane(lanes.at_most(lanes.load(values, start), least)))
+    return int(start + lowest_bit(lanes.at_most(lanes.load(values, start), least)))
 
 
 @kernel
 def _smallest_of(values: Any, bits: int) -> int:
-    return int(lanes.first_lane(bits & lanes.at_most(values, lanes.least(values, bits))))
+    return int(lowest_bit(bits & lanes.at_most(values, lanes.least(values, bits))))

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -17,11 +19,12 @@ from rarecast_models.tabular.layout import (
     guess_delimiter,
 )
 from rarecast_models.tabular.options import Limits, TableOptions
+from rarecast_models.tabular.plain_numbers import EMPTY, TEXT
 from rarecast_models.tabular.profile import ReadSettings
 from rarecast_models.tabular.sources import BLOCK, check_width
 from rarecast_models.tabular.strings import Strings
 from rarecast_models.tabular.text import fold, listed
-from rarecast_models.tabular.tokens import EMPTY, OPEN_QUOTE, TEXT, Tokens, by_column, split
+from rarecast_models.tabular.tokens import OPEN_QUOTE, Tokens, by_column, split
 
 _LONGEST_ROW = 8 * BLOCK
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)")
@@ -137,8 +140,14 @@ class Reader:
 
     def _parts(self) -> Iterator[tuple[Tokens, bool]]:
         """Split the text block by block, and say which part is the last."""
+        with ThreadPoolExecutor(1) as helper:
+            yield from self._parts_with(helper)
+
+    def _parts_with(self, helper: ThreadPoolExecutor) -> Iterator[tuple[Tokens, bool]]:
         rest, line, started = b"", 1, False
-        for block, last in _large_blocks(self._source.blocks()):
+        blocks, before = _large_blocks(self._source.blocks()), None
+        block, last = next(blocks)
+        while True:
             text = rest + block + b"\n" if last else rest + block
             if line < self._first_line:
                 text, line = _skip_lines(text, line, self._first_line)
@@ -147,15 +156,22 @@ class Reader:
             if not started and (last or (end and line >= self._first_line)):
                 skip, started = self._start(text[:end]), True
                 text, end, line = text[skip:], end - skip, line + (skip > 0)
-            tokens = split(memoryview(text)[: end * started], self.delimiter or ",", line)
+            work = partial(split, memoryview(text)[: end * started], self.delimiter or ",", line)
+            # While another core splits this block, the one before is used and the next is read.
+            # Only this thread ever touches the file.
+            splitting = work if last else helper.submit(work).result
+            if before:
+                yield before, False
+            following = (b"", True) if last else next(blocks)
+            tokens = splitting()
             rest, line = text[tokens.used :], tokens.next_line
             stuck = len(rest) > _LONGEST_ROW
             if stuck and not tokens.fault:
                 raise self._long_row(rest, line)
-            last = last or stuck or tokens.fault > OPEN_QUOTE
-            yield tokens, last
-            if last:
+            if last or stuck or tokens.fault > OPEN_QUOTE:
+                yield tokens, True
                 return
+            before, (block, last) = tokens, following
 
     def _start(self, head: bytes) -> int:
         """Settle the delimiter, and return how many bytes a line that declares it takes."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from rarecast_models.arrays import Bools, Bytes, Floats, Int32s, Ints
 from rarecast_models.tabular.batches import Batch, Reader
+from rarecast_models.tabular.plain_numbers import EMPTY, TEXT, WHOLE
 from rarecast_models.tabular.strings import Strings
 from rarecast_models.tabular.text import key_of, spell
-from rarecast_models.tabular.tokens import EMPTY, TEXT, WHOLE
 from rarecast_models.tabular.vocabulary import Levels, merge_spellings
 
 

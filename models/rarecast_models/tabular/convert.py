@@ -13,10 +13,10 @@ from rarecast_models.tabular.columns import RawColumn
 from rarecast_models.tabular.dates import DAY, ORDERS, calendar
 from rarecast_models.tabular.guesses import Dates, Guess, Numbers
 from rarecast_models.tabular.numerals import Numeral, missing_numbers
+from rarecast_models.tabular.plain_numbers import UNSURE, marks_shown
 from rarecast_models.tabular.profile import ColumnProfile, ValueCount
 from rarecast_models.tabular.rules import CategoryRule, DateRule, NumberRule, Rule
 from rarecast_models.tabular.text import shown
-from rarecast_models.tabular.tokens import UNSURE, marks_shown
 from rarecast_models.tabular.vocabulary import Levels
 
 EMPTY_COLUMN, CONSTANT = "is empty", "has one value throughout"
@@ -211,10 +211,13 @@ def category_column(raw: RawColumn, missing: Set[str]) -> Column:
 
 def _summary(values: Floats) -> tuple[int, float, float, float]:
     """Return the missing count, then the least, middle and greatest value."""
-    known = values[~np.isnan(values)] if np.isnan(values.min()) else values
-    if not len(known):
-        return len(values), 0.0, 0.0, 0.0
+    known, low = values, values.min()
+    if np.isnan(low):
+        known = values[~np.isnan(values)]
+        if not len(known):
+            return len(values), 0.0, 0.0, 0.0
+        low = known.min()
     spread = known[:: len(known) // _MEDIAN_ROWS + 1]
     middle = (len(spread) - 1) // 2
     median = float(np.partition(spread, middle)[middle])
-    return len(values) - len(known), float(known.min()), median, float(known.max())
+    return len(values) - len(known), float(low), median, float(known.max())

@@ -10,7 +10,7 @@ from rarecast_models.tabular.encoded import Encoded, MatrixPlan, unknown_fields
 from rarecast_models.tabular.files import FileEncoder
 from rarecast_models.tabular.numerals import missing_numbers
 from rarecast_models.tabular.options import Limits, TableOptions
-from rarecast_models.tabular.plain_json import PlainNumbers
+from rarecast_models.tabular.plain_json import PlainRecords
 from rarecast_models.tabular.records import RecordEncoder
 from rarecast_models.tabular.rules import CategoryRule, DateRule, FeatureType, NumberRule, Rule
 from rarecast_models.tabular.text import fold, match_names
@@ -67,8 +67,8 @@ class Encoder:
         self._other_keys = frozenset(map(fold, others))
         self._records = RecordEncoder(plan, id_column, others, missing, TableOptions())
         only_numbers = len(plan.numbers) == len(rules) and id_column is None
-        fits = only_numbers and PlainNumbers.takes(self.column_names)
-        self._plain = PlainNumbers(self.column_names) if fits else None
+        fits = only_numbers and PlainRecords.takes(self.column_names)
+        self._plain = PlainRecords(self.column_names) if fits else None
         self._missing_numbers = missing_numbers(missing)
 
     def to_data(self) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from rarecast_models.tabular.dates import ORDERS, read_moments
 from rarecast_models.tabular.encoded import Encoded, MatrixPlan, absent_features
 from rarecast_models.tabular.numerals import missing_numbers, read_numeral
 from rarecast_models.tabular.options import TableOptions
+from rarecast_models.tabular.plain_numbers import TEXT, UNSURE, marks_shown
 from rarecast_models.tabular.rules import CategoryRule, DateRule, NumberRule, Rule
 from rarecast_models.tabular.text import keys_of, match_names
-from rarecast_models.tabular.tokens import TEXT, UNSURE, marks_shown
 
 # Up to this many rows, looking each cell up is quicker than finding the distinct ones first.
 _FEW_ROWS = 100

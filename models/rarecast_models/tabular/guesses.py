@@ -14,8 +14,8 @@ from rarecast_models.tabular.columns import RawColumn
 from rarecast_models.tabular.dates import Moments, read_moments, shape_of
 from rarecast_models.tabular.identifiers import named_as_id
 from rarecast_models.tabular.numerals import Numeral, is_currency, read_numeral
+from rarecast_models.tabular.plain_numbers import TEXT
 from rarecast_models.tabular.text import NO_NUMBER, key_of, listed, shown
-from rarecast_models.tabular.tokens import TEXT
 
 # Below this share of a column, words among numbers or dates are mistakes and not categories.
 STRAY_SHARE = 0.05

@@ -10,7 +10,7 @@ import numpy as np
 
 from rarecast_models.arrays import Floats
 from rarecast_models.tabular.columns import RawColumn
-from rarecast_models.tabular.tokens import TEXT
+from rarecast_models.tabular.plain_numbers import TEXT
 
 ID, FREE_TEXT = "looks like an id", "looks like free text"
 INDEX, ROW_NUMBER = "is a row index", "counts the rows"

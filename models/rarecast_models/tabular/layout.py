@@ -11,9 +11,10 @@ from rarecast_models.errors import InputError
 from rarecast_models.tabular.dates import shape_of
 from rarecast_models.tabular.numerals import read_numeral
 from rarecast_models.tabular.options import Limits, TableOptions
+from rarecast_models.tabular.plain_numbers import TEXT
 from rarecast_models.tabular.sources import check_width, unsupported
 from rarecast_models.tabular.text import NO_NUMBER, fold, keys_of, listed, match_names, shown
-from rarecast_models.tabular.tokens import TEXT, Tokens, split
+from rarecast_models.tabular.tokens import Tokens, split
 
 HEAD_ROWS = 100
 # On a tie the earlier one wins, since commas also turn up inside numbers and names.

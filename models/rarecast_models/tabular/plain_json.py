@@ -15,7 +15,7 @@ import numpy as np
 from rarecast_models.arrays import Floats
 
 
-class PlainNumbers:
+class PlainRecords:
     def __init__(self, names: Sequence[str]) -> None:
         fields = {f"field_{at}": name for at, name in enumerate(names)}
         record: Any = msgspec.defstruct(

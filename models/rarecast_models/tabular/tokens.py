@@ -11,17 +11,15 @@ import numpy as np
 
 from rarecast_models.arrays import Bytes, Floats, Ints
 from rarecast_models.scoring.kernel import inline, kernel
+from rarecast_models.tabular.plain_numbers import EMPTY, TEXT, byte_at, read_plain
 from rarecast_models.tabular.strings import Strings
 
-# Kinds of cell, one bit each: nothing, text, 12, 12.5, 12,5, 1.234 (perhaps 1234), 1e3.
-EMPTY, TEXT, WHOLE, POINT, COMMA, UNSURE, EXPONENT = 1, 2, 4, 8, 16, 32, 64
 # Why splitting stopped before the end.
 OPEN_QUOTE, STRAY_QUOTE = 1, 2
-# Longer whole numbers are ids that a float would round.
-MOST_DIGITS = 15
+# Digits are loaded a word at a time, which reads up to this far past the end.
+_OVERREAD = 8
 
-_TAB, _LF, _CR, _SPACE, _QUOTE, _PLUS, _COMMA, _MINUS, _POINT, _ZERO = b'\t\n\r "+,-.0'
-_POWERS = np.array([float(10**power) for power in range(23)])
+_TAB, _LF, _CR, _SPACE, _QUOTE, _COMMA, _POINT = b'\t\n\r ",.'
 
 
 class Tokens(NamedTuple):
@@ -57,17 +55,13 @@ def split(
     text: bytes | memoryview, delimiter: str, line: int = 1, most_rows: int = 2**31
 ) -> Tokens:
     """Split whole lines: `text` must end with a line end."""
-    data = np.frombuffer(bytearray(text), dtype=np.uint8)
+    data = np.empty(len(text) + _OVERREAD, dtype=np.uint8)[: len(text)]
+    data.data[:] = text
     parts = _split(data, ord(delimiter), line, most_rows)
     tokens = Tokens(data, *parts[:-1])
     if parts[-1]:
         _read_long_numbers(tokens)
     return tokens
-
-
-def marks_shown(kinds: int) -> list[str]:
-    """Return the decimal marks that cells of these kinds give away."""
-    return [mark for mark, kind in ((".", POINT), (",", COMMA)) if kinds & kind]
 
 
 def _read_long_numbers(tokens: Tokens) -> None:
@@ -95,8 +89,8 @@ def _split(
         row_at, row_line, first, span = at, line, cell, 0
         while True:
             start = at
-            value, kind, at = _number(data, at, delimiter != _COMMA)
-            end, byte = at, _byte(data, at)
+            value, kind, at = read_plain(data, at, delimiter != _COMMA)
+            end, byte = at, byte_at(data, at)
             if delimiter == _SPACE or not (byte == delimiter or _ends_line(byte)):
                 start, end, at, breaks, fault = _cell(data, start, delimiter)
                 if fault:
@@ -108,7 +102,7 @@ def _split(
             cell += 1
             span = span if kind == EMPTY else cell - first
             at += 1
-            if _ends_line(_byte(data, at - 1)):
+            if _ends_line(byte_at(data, at - 1)):
                 break
         if fault:
             fault_line, at, line, cell = line, row_at, row_line, first
@@ -129,17 +123,15 @@ def _split(
 @kernel
 def _count_room(data: Bytes, delimiter: int) -> tuple[int, int]:
     """Return upper bounds on the cells and the rows. A tab can end a cell, so it counts too."""
-    mark, marks, breaks = np.uint8(delimiter), np.int32(0), np.int32(0)
-    for at in range(len(data)):
-        marks = np.int32(marks + (data[at] == mark))
-        breaks = np.int32(breaks + (data[at] < np.uint8(_SPACE)))
-    return int(marks) + int(breaks) + 1, int(breaks)
-
-
-@inline
-def _byte(data: Bytes, at: int) -> int:
-    # An unsigned index spares numba its check for negative ones.
-    return np.int64(data[np.uint64(at)])  # type: ignore[return-value]
+    mark, cells, lines = np.uint8(delimiter), 1, 0
+    # Counts that fit a byte are taken a whole vector at a time.
+    for start in range(0, len(data), 128):
+        some, marks, breaks = data[start : start + 128], np.uint8(0), np.uint8(0)
+        for at in range(len(some)):
+            marks = np.uint8(marks + (some[at] == mark))
+            breaks = np.uint8(breaks + (some[at] < np.uint8(_SPACE)))
+        cells, lines = cells + int(marks) + int(breaks), lines + int(breaks)
+    return cells, lines
 
 
 @inline
@@ -160,23 +152,23 @@ def _ends_cell(byte: int, delimiter: int) -> bool:
 @kernel
 def _cell(data: Bytes, at: int, delimiter: int) -> tuple[int, int, int, int, int]:
     """Return a cell's trimmed span, where it stops, its line breaks, and any fault."""
-    while _is_padding(_byte(data, at), delimiter):
+    while _is_padding(byte_at(data, at), delimiter):
         at += 1
     start, breaks = at, 0
-    if _byte(data, at) == _QUOTE:
+    if byte_at(data, at) == _QUOTE:
         close, breaks, enclosed = _closing_quote(data, at + 1, delimiter)
         if close < 0:
             return 0, 0, 0, 0, OPEN_QUOTE
         at = close + 1
-        while _is_padding(_byte(data, at), delimiter) and not _ends_cell(data[at], delimiter):
+        while _is_padding(byte_at(data, at), delimiter) and not _ends_cell(data[at], delimiter):
             at += 1
-        if _ends_cell(_byte(data, at), delimiter):
+        if _ends_cell(byte_at(data, at), delimiter):
             start, end = _trim(data, start + 1, _undouble_quotes(data, start + 1, close))
             return start, end, _last_separator(data, at, delimiter), breaks, 0
         # Quotes that hide no separator, as in "Big" Joe, are plain characters.
         if breaks or enclosed:
             return 0, 0, 0, 0, STRAY_QUOTE
-    while not _ends_cell(_byte(data, at), delimiter):
+    while not _ends_cell(byte_at(data, at), delimiter):
         at += 1
     start, end = _trim(data, start, at)
     return start, end, _last_separator(data, at, delimiter), breaks, 0
@@ -186,12 +178,12 @@ def _cell(data: Bytes, at: int, delimiter: int) -> tuple[int, int, int, int, int
 def _closing_quote(data: Bytes, at: int, delimiter: int) -> tuple[int, int, bool]:
     breaks, enclosed = 0, False
     while at < len(data):
-        byte = _byte(data, at)
+        byte = byte_at(data, at)
         if byte == _QUOTE:
-            if _byte(data, at + 1) != _QUOTE:
+            if byte_at(data, at + 1) != _QUOTE:
                 return at, breaks, enclosed
             at += 1
-        breaks += byte == _CR or (byte == _LF and _byte(data, at - 1) != _CR)
+        breaks += byte == _CR or (byte == _LF and byte_at(data, at - 1) != _CR)
         enclosed |= byte == delimiter
         at += 1
     return -1, breaks, enclosed
@@ -209,9 +201,9 @@ def _undouble_quotes(data: Bytes, start: int, close: int) -> int:
 
 @inline
 def _trim(data: Bytes, start: int, end: int) -> tuple[int, int]:
-    while start < end and _byte(data, start) <= _SPACE:
+    while start < end and byte_at(data, start) <= _SPACE:
         start += 1
-    while start < end and _byte(data, end - 1) <= _SPACE:
+    while start < end and byte_at(data, end - 1) <= _SPACE:
         end -= 1
     return start, end
 
@@ -220,9 +212,9 @@ def _trim(data: Bytes, start: int, end: int) -> tuple[int, int]:
 def _last_separator(data: Bytes, at: int, delimiter: int) -> int:
     """Where spaces separate cells, those at the end of a line start no further cell."""
     after = at
-    while delimiter == _SPACE and _is_padding(_byte(data, after), delimiter):
+    while delimiter == _SPACE and _is_padding(byte_at(data, after), delimiter):
         after += 1
-    return after if _ends_line(_byte(data, after)) else at
+    return after if _ends_line(byte_at(data, after)) else at
 
 
 @kernel
@@ -230,55 +222,8 @@ def _whole_cell(data: Bytes, start: int, end: int) -> tuple[float, int]:
     if start == end:
         return np.nan, EMPTY
     # A comma just past the end separates cells, and must not be read as part of the number.
-    value, kind, stop = _number(data, start, _byte(data, end) != _COMMA)
+    value, kind, stop = read_plain(data, start, byte_at(data, end) != _COMMA)
     return (value, kind) if stop == end else (np.nan, TEXT)
-
-
-@inline
-def _digits(data: Bytes, at: int, total: int) -> tuple[int, int]:
-    while np.uint64(_byte(data, at) - _ZERO) <= np.uint64(9):
-        total = total * 10 + _byte(data, at) - _ZERO
-        at += 1
-    return at, total
-
-
-@inline
-def _number(data: Bytes, start: int, comma: bool) -> tuple[float, int, int]:
-    """Read as much as looks like a plain number. A number that is too long here is NaN."""
-    sign = _byte(data, start)
-    lead = start + ((sign == _MINUS) | (sign == _PLUS))
-    at, mantissa = _digits(data, lead, 0)
-    whole, decimals, kind, mark = at - lead, 0, WHOLE, _byte(data, at)
-    if mark == _POINT or (comma and mark == _COMMA):
-        at, mantissa = _digits(data, at + 1, mantissa)
-        decimals, kind = at - lead - whole - 1, POINT if mark == _POINT else COMMA
-    power, zero_led = -decimals, _byte(data, lead) == _ZERO
-    if whole + decimals == 0:
-        return np.nan, EMPTY if at == start else TEXT, at
-    if _byte(data, at) | 32 == ord("e"):
-        at, exponent = _exponent(data, at)
-        power, kind = power + exponent, EXPONENT if kind == WHOLE else kind
-    elif decimals == 3 and 1 <= whole <= 3 and not zero_led:
-        kind = UNSURE if kind == POINT else TEXT
-    if (zero_led and whole > 1) or (kind == WHOLE and whole > MOST_DIGITS):
-        kind = TEXT
-    if kind == TEXT or (kind == COMMA and decimals == 0):
-        return np.nan, TEXT, at
-    # One division or product of two exact floats is rounded correctly.
-    if whole + decimals - zero_led > 18 or mantissa > 2**53 or abs(power) > 22:
-        return np.nan, kind, at
-    value = mantissa / _POWERS[-power] if power <= 0 else mantissa * _POWERS[power]
-    return value * (1 - 2 * (sign == _MINUS)), kind, at
-
-
-@inline
-def _exponent(data: Bytes, letter: int) -> tuple[int, int]:
-    sign = _byte(data, letter + 1)
-    lead = letter + 1 + ((sign == _MINUS) | (sign == _PLUS))
-    at, exponent = _digits(data, lead, 0)
-    if not 1 <= at - lead <= 3:
-        return letter, 0
-    return at, -exponent if sign == _MINUS else exponent
 
 
 @kernel
