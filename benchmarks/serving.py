@@ -177,6 +177,15 @@ def race(contenders, records, size, connections, seconds):
     }
 
 
+def starting_times(contenders, record):
+    times = {contender.name: [] for contender in contenders}
+    for _ in range(ROUNDS):
+        for contender in contenders:
+            times[contender.name].append(contender.start(record))
+            contender.process.stop()
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
 def while_training(server, contender, records, seconds):
     options = {"parameters": {"n_estimators": 10_000}, "folds": 20}
     table = suite.data_file("credit_default").read_bytes()
@@ -204,12 +213,13 @@ def compare(folder, program, seconds):
         ),
         uvicorn_peer("Ceiling: parse only", "ceiling", folder, None),
     ]
+    start = starting_times([us, *peers], records[0])
     with ExitStack() as running:
-        start = {}
-        for contender in [*peers, us]:
-            start[contender.name] = contender.start(records[0])
+        workers = server.log.count("worker ready")
+        for contender in [us, *peers]:
+            contender.start(records[0])
             running.callback(contender.process.stop)
-        wait_until(lambda: server.log.count("worker ready") == 2)
+        wait_until(lambda: server.log.count("worker ready") > workers)
         matrix = model.encoder.encode_records(records[:BATCH]).matrix
         check(us, records[:BATCH], model.score(matrix)[1][:, 1])
         for peer in peers[:-1]:
@@ -226,7 +236,7 @@ def compare(folder, program, seconds):
             print(
                 f"| {c.name} | {rate:,.0f} | {single[us.name][0] / rate:.2f} | {p99:.1f} "
                 f"| {rows:,.0f} | {batch[us.name][0] / rows:.2f} "
-                f"| {memory:.0f} | {start[c.name]:.1f} |"
+                f"| {memory:.0f} | {start[c.name]:.2f} |"
             )
         print("\n| rarecast | Records/s | p99, ms |\n|---|---|---|")
         claims = suite.records(suite.load("vehicle_claims"))

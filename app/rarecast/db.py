@@ -7,10 +7,10 @@ So a transaction that must read and then write begins with `lock`, which is righ
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from rarecast.errors import ServiceError, disk_full, unavailable
@@ -91,10 +91,9 @@ def lock(session: Session, key: InstrumentedAttribute[str], value: str) -> bool:
     return changed(session, sa.update(key.class_).where(key == value).values({key: key}))
 
 
-def insert(session: Session, table: type[Base]) -> postgresql.Insert | sqlite.Insert:
-    """Return an INSERT that has `on_conflict_do_*`."""
-    is_sqlite = session.get_bind().dialect.name == "sqlite"
-    return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+def insert(session: Session, table: type[Base]) -> Any:
+    """Return the INSERT of the database in use, which has `on_conflict_do_*`."""
+    return import_module(f"sqlalchemy.dialects.{session.get_bind().dialect.name}").insert(table)
 
 
 @dataclass(frozen=True)

@@ -1,77 +1,54 @@
-"""Putting the API together."""
+"""Putting an API process together."""
 
+import asyncio
 import gc
 import signal
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.metadata import version
+from functools import partial
 from types import FrameType
 
-from fastapi import FastAPI, Request, Response
-from fastapi_offline import FastAPIOffline
+from starlette.routing import Router
 
-from rarecast.api import (
-    admin_routes,
-    dataset_routes,
-    inference_routes,
-    job_routes,
-    model_routes,
-    scoring_routes,
-)
-from rarecast.api.gate import Gate
-from rarecast.api.openapi import complete_document
-from rarecast.api.problems import HANDLED, problem_response
-from rarecast.console.app import build_console
-from rarecast.processes import end_with_parent
+from rarecast.api.gate import Apps, Gate, LaterApps
+from rarecast.processes import collect_garbage_seldom, end_with_parent
 from rarecast.service import Service
 from rarecast.settings import Settings
 from rarecast.telemetry import set_up_logging
 
-ROUTES = (dataset_routes, job_routes, model_routes, scoring_routes, inference_routes, admin_routes)
+# Long enough for the first model to load undisturbed.
+BUILD_APPS_AFTER_SECONDS = 1.0
 
 
 def create_app() -> Gate:
     """The factory that uvicorn calls in each API process."""
     set_up_logging()
+    collect_garbage_seldom()
     end_with_parent(signal.SIGTERM)
+    # numba would import it just to see if it is there, and no scoring kernel uses it.
+    sys.modules.setdefault("scipy.linalg", None)  # type: ignore[arg-type]
     service = Service(Settings())
-    return Gate(build_api(service), build_console(service), service)
+    apps = LaterApps(partial(_build_apps, service))
+    return Gate(apps, Router(lifespan=lambda _: _lifespan(service, apps)), service)
 
 
-def build_api(service: Service) -> FastAPI:
-    app = FastAPIOffline(
-        static_url="/docs/files",
-        title="rarecast",
-        summary="Find rare cases in tables.",
-        version=version("rarecast"),
-        lifespan=_lifespan,
-        redoc_url=None,
-        generate_unique_id_function=lambda route: route.name,
-        exception_handlers=dict.fromkeys(HANDLED, _on_error),
-    )
-    app.state.service = service
-    for module in ROUTES:
-        app.include_router(module.router)
-    complete_document(app)
-    return app
+def _build_apps(service: Service) -> Apps:
+    from rarecast.api.app import build_api
+    from rarecast.console.app import build_console
 
-
-async def _on_error(request: Request, error: Exception) -> Response:
-    return problem_response(error, request.scope["path"])
+    return Apps(build_api(service), build_console(service))
 
 
 @asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    service: Service = app.state.service
+async def _lifespan(service: Service, apps: LaterApps) -> AsyncIterator[None]:
     for number in (signal.SIGINT, signal.SIGTERM):
         _drain_on(number, service)
     # A thread that is busy with a large request holds up a small one for at most this long.
     sys.setswitchinterval(0.0005)
     # What the imports made lives for ever; scanning it again would only cause pauses.
     gc.freeze()
-    # A batch's records and answers hold no cycles, and would set off many collections.
-    gc.set_threshold(50_000)
+    asyncio.get_running_loop().call_later(BUILD_APPS_AFTER_SECONDS, apps.built)
     async with service.running():
         yield
 

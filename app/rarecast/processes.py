@@ -1,5 +1,6 @@
-"""Seeing that no process outlives the one that started it, even after kill -9."""
+"""Starting processes, and seeing that none outlives its parent, even after kill -9."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -10,6 +11,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rarecast.telemetry import note, repeat
+
+
+def collect_garbage_seldom() -> None:
+    """Imports, and a batch's records and answers, make many objects and next to no cycles."""
+    gc.set_threshold(50_000)
 
 
 def signal_self_after(wait: Callable[[], object], number: signal.Signals) -> None:

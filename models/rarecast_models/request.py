@@ -46,7 +46,7 @@ class TrainOptions(TableOptions):
 class MethodChoice(BaseModel):
     """A method to fit, as the user gave it. `name` tells apart the entries of a comparison."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", defer_build=True)
 
     method: str
     parameters: dict[str, Any] = {}

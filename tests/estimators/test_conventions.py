@@ -54,6 +54,7 @@ def test_works_in_a_grid_search_over_a_pipeline(name):
 
 def test_the_api_process_loads_no_fitting_library():
     code = (
-        "import sys, rarecast.main; print(*{'lightgbm', 'sklearn', 'imblearn'} & set(sys.modules))"
+        "import sys, rarecast.main, rarecast.api.app, rarecast.console.app;"
+        "print(*{'lightgbm', 'sklearn', 'imblearn'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""

@@ -6,7 +6,8 @@ from fastapi import APIRouter, File, Response
 
 from rarecast import datasets, deletion, submission
 from rarecast.api.dependencies import Admin, Force, Paged, TheService, Trainer
-from rarecast.api.forms import DatasetForm, as_upload, json_object
+from rarecast.api.forms import DatasetForm, as_upload
+from rarecast.api.json_fields import json_object
 from rarecast.api.views import DatasetSummary, DatasetView
 from rarecast.tables import Dataset
 

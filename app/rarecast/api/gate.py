@@ -4,8 +4,11 @@ The key is checked before any of the body is read. `/predict` is answered from h
 FastAPI's routing would cost several times what scoring a record does.
 """
 
+import asyncio
+from collections.abc import Callable
 from functools import lru_cache
 from time import perf_counter
+from typing import NamedTuple
 
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -25,14 +28,33 @@ OPEN_PATHS = frozenset(
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 
 
+class Apps(NamedTuple):
+    api: ASGIApp
+    console: ASGIApp
+
+
+class LaterApps:
+    """Loading FastAPI and the routes is slow, and scoring need not wait for it."""
+
+    def __init__(self, build: Callable[[], Apps]) -> None:
+        self._build = build
+        self._building: asyncio.Future[Apps] | None = None
+
+    def built(self) -> asyncio.Future[Apps]:
+        if self._building is None:
+            self._building = asyncio.get_running_loop().run_in_executor(None, self._build)
+        # A request that is cancelled must not cancel it for the others.
+        return asyncio.shield(self._building)
+
+
 class Gate:
-    def __init__(self, app: ASGIApp, console: ASGIApp, service: Service) -> None:
-        self._app, self._console, self._service = app, console, service
+    def __init__(self, apps: LaterApps, lifespan: ASGIApp, service: Service) -> None:
+        self._apps, self._lifespan, self._service = apps, lifespan, service
         self._admission = Admission(service.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            return await self._lifespan(scope, receive, send)
         started = perf_counter()
         exchange = Exchange(scope, receive, send, self._admission)
         request_id.set(exchange.id)
@@ -50,7 +72,8 @@ class Gate:
                 exchange.expect(
                     exchange.headers.get(b"content-type", b"").startswith(b"multipart/")
                 )
-                app = self._console if is_console else self._app
+                apps = await self._apps.built()
+                app = apps.console if is_console else apps.api
                 await app(scope, exchange.receive, exchange.send)
         except Exception as error:
             # FastAPI answers through the same handler, and then raises again.

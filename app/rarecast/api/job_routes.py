@@ -11,7 +11,8 @@ from starlette.concurrency import run_in_threadpool
 
 from rarecast import job_request, jobs, registry, submission
 from rarecast.api.dependencies import Paged, TheService, Trainer, VersionNumber
-from rarecast.api.forms import CompareForm, RetrainForm, TableForm, TrainForm, json_object
+from rarecast.api.forms import CompareForm, RetrainForm, TableForm, TrainForm
+from rarecast.api.json_fields import json_object
 from rarecast.api.views import JobSummary, JobView
 from rarecast.errors import ServiceError
 from rarecast.job_request import JobRequest

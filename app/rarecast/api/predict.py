@@ -12,7 +12,7 @@ from starlette.responses import StreamingResponse
 
 from rarecast import prediction
 from rarecast.api.exchange import Exchange
-from rarecast.api.forms import json_object
+from rarecast.api.json_fields import json_object
 from rarecast.errors import ServiceError
 from rarecast.model_cache import Served
 from rarecast.prediction import Asked

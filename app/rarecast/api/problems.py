@@ -5,7 +5,6 @@ from http import HTTPStatus
 from typing import Any
 
 import sqlalchemy as sa
-from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -13,12 +12,10 @@ from starlette.responses import Response
 
 from rarecast.errors import ServiceError, disk_full
 from rarecast.telemetry import log
-from rarecast_models.errors import InputError, LimitError, describe_invalid
+from rarecast_models.errors import InputError, LimitError
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = "5"
-# FastAPI has handlers of its own for the last two, unless they are named.
-HANDLED = (Exception, HTTPException, RequestValidationError)
 
 
 class Problem(BaseModel):
@@ -38,8 +35,6 @@ def as_service_error(error: Exception) -> ServiceError:
         return ServiceError(
             413 if isinstance(error, LimitError) else 422, error.code, error.message
         )
-    if isinstance(error, RequestValidationError):
-        return ServiceError(422, "invalid_request", _describe(error))
     if isinstance(error, HTTPException):
         return _from_framework(error)
     if isinstance(error, ClientDisconnect):
@@ -51,13 +46,6 @@ def as_service_error(error: Exception) -> ServiceError:
     log.error("request failed", exc_info=error)
     detail = "This is a fault in rarecast. The server's log has more under this X-Request-ID."
     return ServiceError(500, "internal_error", detail)
-
-
-def _describe(error: RequestValidationError) -> str:
-    errors = [{**e, "loc": e["loc"][1:] or e["loc"]} for e in error.errors()]
-    if any(e["loc"] == ("file",) and e["type"] == "value_error" for e in errors):
-        return "file: this is text, not a file. In curl, put @ before the path: -F file=@a.csv"
-    return describe_invalid(errors)
 
 
 def _from_framework(error: HTTPException) -> ServiceError:

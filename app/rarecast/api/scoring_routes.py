@@ -10,7 +10,8 @@ from starlette.concurrency import run_in_threadpool
 
 from rarecast import monitoring, registry, submission
 from rarecast.api.dependencies import Predictor, TheService, Trainer
-from rarecast.api.forms import MAX_VERSION, TableForm, json_object
+from rarecast.api.forms import MAX_VERSION, TableForm
+from rarecast.api.json_fields import json_object
 from rarecast.api.predict import PredictQuery
 from rarecast.api.views import DriftView, Evaluated, EvaluationView, Predictions
 from rarecast.errors import ServiceError

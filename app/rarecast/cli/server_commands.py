@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from rarecast.cli.failures import local_settings
-from rarecast.processes import signal_self_after, supervised_worker
+from rarecast.processes import collect_garbage_seldom, signal_self_after, supervised_worker
 from rarecast.settings import Settings
 from rarecast.telemetry import set_up_logging
 
@@ -77,6 +77,7 @@ def compile_ahead() -> None:
 
 
 def _prepare(settings: Settings) -> None:
+    collect_garbage_seldom()
     from rarecast.migration import migrate_database
 
     set_up_logging()

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 from rarecast import jobs
 from rarecast.api import dataset_routes, job_routes, model_routes
 from rarecast.api.dependencies import AnyKey, Paging, TheService, Trainer
-from rarecast.api.forms import CompareForm, DatasetForm, EntryBody, TrainForm, json_object
+from rarecast.api.forms import CompareForm, DatasetForm, EntryBody, TrainForm
+from rarecast.api.json_fields import json_object
 from rarecast.api.views import JobSummary, JobView
 from rarecast.console.access import go_to, page
 from rarecast.tables import Json

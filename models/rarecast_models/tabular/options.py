@@ -12,7 +12,7 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 class TableOptions(BaseModel):
     """Each option overrides what the reader would otherwise work out from the file."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     encoding: str = Field(
         default="utf-8",

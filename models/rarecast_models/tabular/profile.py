@@ -12,7 +12,7 @@ FileFormat = Literal["csv", "parquet", "xlsx"]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
 
 
 class ValueCount(_Part):
