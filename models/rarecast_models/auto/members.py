@@ -13,7 +13,7 @@ from rarecast_models.estimators.piecewise import piecewise_embedding
 from rarecast_models.estimators.symmetric_boosting import Growth, SymmetricBoosting
 from rarecast_models.methods import boosting
 from rarecast_models.methods.cross_fit import CrossFit, Task, fit_each
-from rarecast_models.methods.early_stopping import fit_in_step
+from rarecast_models.methods.early_stopping import Losses, fit_in_step
 from rarecast_models.methods.fit import Fit, Run
 from rarecast_models.methods.prepared import Prepared
 from rarecast_models.methods.standard import grow_forest
@@ -45,9 +45,9 @@ def _row_weights(prepared: Prepared) -> Floats:
     return np.ones(len(prepared.sample)) if prepared.weights is None else prepared.weights
 
 
-def _summed_loss(probabilities: Floats, test: Prepared) -> float:
+def _losses(probabilities: Floats, test: Prepared) -> Losses:
     right = probabilities[np.arange(len(test.sample)), test.sample.labels]
-    return float(-np.log(right + 1e-15) @ _row_weights(test))
+    return Losses.both(float(-np.log(right + 1e-15) @ _row_weights(test)))
 
 
 def _thinned_test(test: Sample | None, seed: int) -> Prepared | None:
@@ -75,9 +75,11 @@ class _SymmetricTrees:
             seed,
         )
 
-    def step(self) -> float:
+    def step(self) -> Losses:
         self._booster.boost(self.ROUNDS_PER_STEP)
-        return _summed_loss(self._booster.test_probabilities(), self._test) if self._test else 0.0
+        if not self._test:
+            return Losses.both(0.0)
+        return _losses(self._booster.test_probabilities(), self._test)
 
     def fit_at(self, steps: int) -> Fit:
         rounds = steps * self.ROUNDS_PER_STEP
@@ -104,13 +106,13 @@ class _Network:
         self._epochs = epochs_per_step
         self._history = [self._network.layers()]
 
-    def step(self) -> float:
+    def step(self) -> Losses:
         for _ in range(self._epochs):
             self._network.learn_epoch()
         self._history.append(self._network.layers())
         if not self._test:
-            return 0.0
-        return _summed_loss(
+            return Losses.both(0.0)
+        return _losses(
             softmax(self._network.logits(self._test_points).astype(np.float64) + self._shift),
             self._test,
         )

@@ -8,6 +8,7 @@ import numpy as np
 from rarecast_models.arrays import Floats
 from rarecast_models.estimators.lightgbm_trees import lightgbm_forest
 from rarecast_models.evaluation.calibration import fit_calibration
+from rarecast_models.methods.early_stopping import Losses
 from rarecast_models.methods.fit import Fit
 from rarecast_models.methods.prepared import Prepared
 from rarecast_models.sample import Sample
@@ -51,7 +52,6 @@ def _quieten_this_thread() -> None:
 
 
 def _calibrated_loss(scores: Floats, test: lightgbm.Dataset) -> tuple[str, float, bool]:
-    """Rebalancing inflates the scores, and their plain loss falls long after the ranking peaks."""
     labels = np.asarray(test.get_label(), dtype=np.int64)
     scores = np.column_stack([1 - scores, scores] if scores.ndim == 1 else [scores])
     right = fit_calibration(scores, labels).apply(scores)[np.arange(len(labels)), labels]
@@ -94,13 +94,12 @@ class Boosting:
         for _ in range(rounds):
             self.booster.update()
 
-    def step(self) -> float:
+    def step(self) -> Losses:
         self.boost(ROUNDS_PER_STEP)
-        return (
-            self.booster.eval_valid(self._judge)[-1][2] * self._test_rows
-            if self._test_rows
-            else 0.0
-        )
+        if not self._test_rows:
+            return Losses.both(0.0)
+        means = [result[2] for result in self.booster.eval_valid(self._judge)]
+        return Losses(means[0] * self._test_rows, means[-1] * self._test_rows)
 
     def fit_at(self, steps: int) -> Fit:
         return self.fit_after(steps * ROUNDS_PER_STEP)

@@ -8,7 +8,7 @@ on them, and the served model has all of the rows both to learn from and to choo
 from collections.abc import Callable
 from dataclasses import replace
 from time import monotonic
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,9 +24,25 @@ TYPICAL_STEPS = 20
 START_SHARE = 0.25
 
 
+class Losses(NamedTuple):
+    """Summed log losses, or 0 with no test rows. Without rebalancing, the two are one.
+
+    Rebalancing inflates the scores, so the `plain` loss falls long after the ranking is at its
+    best, and the `calibrated` one picks the step. But that one has long plateaus, so it cannot say
+    when to stop looking.
+    """
+
+    plain: float
+    calibrated: float
+
+    @classmethod
+    def both(cls, loss: float) -> "Losses":
+        return cls(loss, loss)
+
+
 class Learner(Protocol):
-    def step(self) -> float:
-        """Learn a little more. Return the summed log loss of the test rows, or 0 with none."""
+    def step(self) -> Losses:
+        """Learn a little more, and score the test rows."""
 
     def fit_at(self, steps: int) -> Fit:
         """Return the model as it was after this many steps."""
@@ -40,18 +56,19 @@ def fit_in_step(
         lambda n, run: start(task.training_rows(n), task.test_rows(n), run)
     )
     choosers = [task.plan.folds.choosers(n) for n in range(task.fits)]
-    best, lowest = np.ones(task.fits, dtype=int), np.full(task.fits, np.inf)
+    best, lowest = np.ones((task.fits, 2), dtype=int), np.full((task.fits, 2), np.inf)
+    settled, chosen = best.T
     began = monotonic()
     for steps in range(1, max_steps + 1):
         losses = np.array(task.map(lambda n: learners[n].step()))
-        judged = np.array([losses[folds].sum() for folds in choosers])
-        waiting = steps - best <= np.maximum(PATIENCE, best // 5)
-        better = waiting & (judged < lowest * (1 - MIN_GAIN))
+        judged = np.array([losses[folds].sum(axis=0) for folds in choosers])
+        waiting = steps - settled <= np.maximum(PATIENCE, settled // 5)
+        better = waiting[:, None] & (judged < lowest * (1 - MIN_GAIN))
         best[better], lowest[better] = steps, judged[better]
         task.run.part(START_SHARE, 1).progress(steps / (steps + TYPICAL_STEPS))
         # Reading the models out takes about as long as a step or two.
         out_of_time = monotonic() + 2 * (monotonic() - began) / steps > task.deadline
         if out_of_time or not waiting.any():
             break
-    fits = task.collect(task.map(lambda n: learners[n].fit_at(int(best[n]))))
+    fits = task.collect(task.map(lambda n: learners[n].fit_at(int(chosen[n]))))
     return replace(fits, ran_out_of_time=out_of_time)
