@@ -1,5 +1,6 @@
 """Real servers on loopback, started and stopped by the tests and the benchmarks."""
 
+import itertools
 import json
 import os
 import shutil
@@ -22,10 +23,17 @@ from obstore.store import S3Store
 KEY = "test-key"
 
 
+# Below the range that the system deals to outgoing connections, one of which could otherwise take
+# a port before its server starts. Each test process has a stretch of its own.
+_PORTS = itertools.count(10_000 + os.getpid() % 100 * 200)
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    while True:
+        port = next(_PORTS)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 def wait_until(condition, seconds=120, pause=0.05):
@@ -240,10 +248,13 @@ class Bucket:
         def takes_a_file():
             assert self.server.process.poll() is None, self.server.log
             with suppress(BaseError, OSError):
-                return self.store("probe").put("file", b"x")
+                return self.store("probe").put("file", bytes(2**16))
 
         self.server.start()
-        wait_until(takes_a_file, pause=0.3)
+        # Just after it starts, SeaweedFS takes one file and then holds the next for up to 20 s.
+        for _ in range(2):
+            wait_until(takes_a_file, pause=0.3)
+            time.sleep(1)
         return self
 
     def __enter__(self):

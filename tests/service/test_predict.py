@@ -143,7 +143,7 @@ def test_records_of_the_wrong_shape_can_be_reported_too(server):
 
 
 def test_reasons_are_in_the_users_own_words(server):
-    patient = PATIENTS[0] | {"TSH": 90.5, "TT4": 50, "sex": "unknown"}
+    patient = PATIENTS[0] | {"TSH": 90.5, "T3": 1.4, "TT4": 50, "sex": "unknown"}
     (plain,) = server.predict("thyroid", patient)["predictions"]
     (answer,) = server.predict("thyroid", patient, explain=True, reasons=6)["predictions"]
     assert (answer["label"], answer["probabilities"]) == ("hypothyroid", plain["probabilities"])
