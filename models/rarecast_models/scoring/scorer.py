@@ -13,7 +13,7 @@ class Scorer(Protocol):
         """Whether training rows can be read back out of it."""
 
     def predict(self, matrix: Floats) -> Floats:
-        """Return a probability per row and class; the largest is the method's own decision.
+        """Return a probability per row and class. `NativeRule` makes the method's own decision.
 
         `matrix` is laid out as in `Sample`. A row's result is the same to the last bit
         whatever other rows come with it.
