@@ -23,7 +23,7 @@ RECORDS = [
     TRAINING[8] | {"sex": "X", "TSH": None},
     TRAINING[9] | {"TSH": 60.0, "TT4": 50},
 ]
-# Between them: every kind of scorer and of decision rule.
+# Between them: every kind of scorer, of decision rule and of validation.
 MODELS = {
     "forest": ("none", {"parameters": {"n_estimators": 10}, "goal": {"min_recall": 0.8}}),
     "dense": (
@@ -38,6 +38,10 @@ MODELS = {
     "neighbours": ("ded_knn", {}),
     "cascade": ("ksid", {"subgroup_column": "sex"}),
     "blend": ("easy_ensemble", {"parameters": {"n_estimators": 2, "rounds": 4}}),
+    "auto": ("auto", {}),
+    "by_date": ("none", {"time_column": "seen", "time_gap": 3600, "folds": 3}),
+    "by_number": ("c45", {"time_column": "age", "amount_column": "TT4", "ignore": ["TT4"]}),
+    "by_group": ("baboost", {"group_column": "age", "parameters": {"n_estimators": 5}}),
 }
 
 
@@ -53,10 +57,12 @@ def fill(server):
     comparison = server.submit(
         None, "/compare", wait=300, dataset=dataset["id"], methods="c45"
     ).json()
-    scores = {name: server.predict(name, RECORDS)["predictions"] for name in MODELS}
+    scores = {name: server.predict(name, RECORDS, explain=True)["predictions"] for name in MODELS}
+    reports = {name: server.get(f"/models/{name}/versions/1") for name in MODELS}
     return {
         "records": RECORDS,
         "scores": scores,
+        "reports": {n: {k: r[k] for k in ("rows", "metrics")} for n, r in reports.items()},
         "dataset": dataset["id"],
         "comparison": comparison["id"],
     }
@@ -76,7 +82,7 @@ def main(destination):
                 "id"
             ]
         destination.mkdir()
-        (destination / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+        (destination / "expected.json").write_text(json.dumps(expected) + "\n")
         with tarfile.open(destination / "data.tar.xz", "w:xz") as archive:
             archive.add(server.data_dir, "data")
 

@@ -25,6 +25,15 @@ def test_the_current_format_has_a_stored_folder():
     assert FOLDERS[-1].name == f"format-{artifact.FORMAT_VERSION}"
 
 
+def assert_same_answer(found, stored):
+    def contributions(answer):
+        return {reason["feature"]: reason["contribution"] for reason in answer["reasons"]}
+
+    assert (found["label"], found["id"]) == (stored["label"], stored["id"])
+    assert found["probabilities"] == pytest.approx(stored["probabilities"], abs=1e-9)
+    assert contributions(found) == pytest.approx(contributions(stored), abs=1e-6)
+
+
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_data_folder_opens_whole(tmp_path, folder):
     expected = json.loads((folder / "expected.json").read_text())
@@ -32,19 +41,16 @@ def test_a_stored_data_folder_opens_whole(tmp_path, folder):
         archive.extractall(tmp_path, filter="data")
     with Server(tmp_path) as server:
         for name, scores in expected["scores"].items():
-            for found, stored in zip(
-                server.predict(name, expected["records"])["predictions"], scores, strict=True
-            ):
-                assert (found["label"], found["id"]) == (stored["label"], stored["id"])
-                assert found["probabilities"] == pytest.approx(stored["probabilities"], abs=1e-9)
-            assert server.get(f"/models/{name}/versions/1")["rows"] == 300
-            assert server.get(f"/models/{name}/drift", hours=1e6)["rows"] >= len(scores)
-            assert (
-                server.http.post(
-                    f"/models/{name}/versions/1/threshold", json={"goal": "f1"}
-                ).status_code
-                == 201
-            )
+            answer = server.predict(name, expected["records"], explain=True)
+            for found, stored in zip(answer["predictions"], scores, strict=True):
+                assert_same_answer(found, stored)
+            path, stored = f"/models/{name}/versions/1", expected["reports"][name]
+            report = server.get(path)
+            assert {field: report[field] for field in stored} == stored
+            assert server.http.get(f"{path}/report").status_code == 200
+            assert server.get(f"/models/{name}/drift", hours=1e6)["rows"] == 2 * len(scores)
+            changed = server.http.post(f"{path}/threshold", json={"goal": "f1"}).json()
+            assert (changed["version"], changed["rows"]) == (2, stored["rows"])
         assert server.get(f"/datasets/{expected['dataset']}")["rows"] == 300
         assert server.get(f"/jobs/{expected['queued']}", wait=300)["status"] == "succeeded"
         entry = {"job": expected["comparison"], "entry": "c45"}
