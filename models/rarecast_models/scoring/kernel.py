@@ -1,22 +1,24 @@
 """How kernels are compiled: cached on disk, and free of the GIL so threads run side by side."""
 
 import hashlib
+import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
 from typing import Any, TypeVar, cast
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SCORING = Path(__file__).parent
+_PACKAGE = __name__.partition(".")[0]
+_IMPORT = re.compile(rf"^from ({_PACKAGE}[\w.]*) import (\([^)]*|.*)".encode(), re.MULTILINE)
 
 
 def kernel(function: F) -> F:
-    # numba renews a cached kernel when its own file changes, but not when one that it calls does.
-    # The name is part of the cache's key, so after an upgrade no old code can be picked up.
-    function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent)}"
+    # numba renews a cached kernel when its own file changes, but not when a kernel or a constant
+    # that it imports does. The name is part of the cache's key, so it carries their hash.
+    function.__qualname__ += f"_{_fingerprint(function.__module__)}"
     return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
@@ -26,8 +28,15 @@ def inline(function: F) -> F:
 
 
 @cache
-def _fingerprint(folder: Path) -> str:
-    """Hash the files whose kernels a kernel in this folder may call."""
-    sources = (path.read_bytes() for path in sorted({*folder.glob("*.py"), *_SCORING.glob("*.py")}))
-    compiled = (text for text in sources if b"scoring.kernel" in text or b"numba" in text)
-    return hashlib.sha256(b"".join(compiled)).hexdigest()[:8]
+def _fingerprint(module: str) -> str:
+    """Hash a module's source and that of all it imports from this package, wherever they lie."""
+    path = files(_PACKAGE).joinpath("/".join(module.split(".")[1:]) + ".py")
+    if not path.is_file():
+        return ""
+    source = path.read_bytes()
+    digest = hashlib.sha256(source)
+    for home, names in _IMPORT.findall(source):
+        # An imported name may itself be a module.
+        for imported in (home, *(b"%b.%b" % (home, name) for name in re.findall(rb"\w+", names))):
+            digest.update(_fingerprint(imported.decode()).encode())
+    return digest.hexdigest()[:12]

@@ -1,0 +1,45 @@
+"""A cached kernel is renewed when anything that it imports changes."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import rarecast_models
+from rarecast_models.scoring import kernel
+
+CALLER = f"""
+from {kernel.__name__} import kernel
+from rarecast_models.elsewhere import middle
+
+@kernel
+def answer():
+    return middle.doubled()
+"""
+MIDDLE = f"""
+from {kernel.__name__} import kernel
+from rarecast_models.elsewhere.constants import (
+    VALUE,
+)
+
+@kernel
+def doubled():
+    return 2 * VALUE
+"""
+
+
+def test_a_change_two_imports_away_reaches_a_cached_kernel(tmp_path):
+    package = tmp_path / "rarecast_models"
+    shutil.copytree(
+        Path(rarecast_models.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
+    )
+    (package / "elsewhere").mkdir()
+    (package / "elsewhere" / "middle.py").write_text(MIDDLE)
+    (package / "caller.py").write_text(CALLER)
+
+    def run(value):
+        (package / "elsewhere" / "constants.py").write_text(f"VALUE = {value}\n")
+        script = "from rarecast_models.caller import answer as a; print(a(), len(a.stats.cache_hits))"
+        return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
+
+    assert [run(1), run(1), run(21)] == [[b"2", b"0"], [b"2", b"1"], [b"42", b"0"]]
