@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from benchmarks import suite
 from benchmarks.load import peak_memory, resident_mb
 from rarecast import synthetic
-from rarecast.tables import Job
+from rarecast.infra.tables import Job
 from rarecast_models.catalogue.listing import METHODS
 from tests.servers import Server, wait_until
 

@@ -8,7 +8,7 @@ from sklearn.metrics import recall_score
 from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.paper_runs import fit_predict, load_arrays, print_table, print_target, timed
-from rarecast_models.estimators.baboost import BABoostClassifier
+from rarecast_models.methods.baboost.estimator import BABoostClassifier
 
 ROWS_PER_CLASS = (5, 10, 185)
 REPEATS = 100

@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks.paper_runs import load_arrays, prepare, print_table, print_target, timed
 from benchmarks.suite import data_names, splits
-from rarecast_models.estimators.c45 import C45Classifier, C45Sampler
+from rarecast_models.methods.c45.estimator import C45Classifier, C45Sampler
 
 PLAIN, SMOTED, SAMPLED = "Plain tree", "SMOTE + plain tree", "Sampler + C4.5"
 

@@ -22,8 +22,8 @@ from benchmarks.paper_runs import (
     print_target,
     timed,
 )
-from rarecast_models.estimators.ded_knn import DedKNNClassifier
-from rarecast_models.estimators.noise import find_noise
+from rarecast_models.methods.ded_knn.estimator import DedKNNClassifier
+from rarecast_models.methods.ded_knn.noise import find_noise
 
 MIN_GAINS = {"thyroid_ann": 0.10, "thyroid0387": 0.03}
 DEFAULT = DedKNNClassifier()

@@ -25,7 +25,7 @@ from benchmarks.paper_runs import (
     print_target,
     timed,
 )
-from rarecast_models.estimators.ksid import KSIDClassifier
+from rarecast_models.methods.ksid.estimator import KSIDClassifier
 
 DATA = ("creditcard", "credit_default", "hr_turnover", "horse_colic")
 MIN_F1 = 0.82

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.metrics import f1_score, log_loss
 
 from benchmarks import suite
-from rarecast_models.tabular.table import read_table
+from rarecast_models.profiling.table import read_table
 from rarecast_models.training import train
 
 

@@ -5,6 +5,7 @@ Each measurement runs in a fresh process. The exit status is 1 if a goal is miss
 
 import gzip
 import io
+import json
 import multiprocessing
 import resource
 import sys
@@ -18,10 +19,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rarecast import synthetic
+from rarecast_models.encoding.files import FileReader
+from rarecast_models.encoding.records import RecordReader
 from rarecast_models.errors import LimitError
-from rarecast_models.tabular.options import Limits, TableOptions
-from rarecast_models.tabular.table import read_table
-from rarecast_models.tabular.warm_up import warm_up
+from rarecast_models.profiling.table import read_table
+from rarecast_models.reading.options import Limits, TableOptions
 
 MEMORY_CAP = 10**9
 MOST_GROWTH = 12
@@ -66,6 +69,10 @@ def read(path: Path) -> Any:
         return read_table(file, "target")
 
 
+def warm_up() -> None:
+    read_table(io.BytesIO(synthetic.as_csv(synthetic.thyroid(100))), "diagnosis")
+
+
 def our_cost(path: Path, repeats: int = 5) -> Cost:
     warm_up()
     return cost_of(partial(read, path), repeats)
@@ -96,15 +103,17 @@ def scoring_costs(path: Path) -> dict[str, float]:
     """Return the microseconds of CPU that each way of encoding takes for a record."""
     import pandas as pd
 
-    encoder = read(path).training_data().encoder
+    schema = read(path).schema
+    reader = RecordReader(schema)
     frame = pd.read_csv(path, nrows=1000).drop(columns="target")
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     text, settings = frame[:1].to_csv(index=False).encode(), (TableOptions(), Limits())
+    body, bodies = json.dumps(records), list(map(json.dumps, records))
     ways = {
-        "JSON, alone": lambda: [encoder.encode_records([record]) for record in records],
-        "JSON, 1,000 at once": lambda: encoder.encode_records(records),
+        "JSON, alone": lambda: list(map(reader.from_json, bodies)),
+        "JSON, 1,000 at once": lambda: reader.from_json(body),
         "CSV, alone": lambda: [
-            [*encoder.encode_file(io.BytesIO(text), *settings)] for _ in records
+            [*FileReader(schema, io.BytesIO(text), *settings).rows()] for _ in records
         ],
     }
     return {way: cost_of(work, 5).cpu * 1e6 / len(records) for way, work in ways.items()}

@@ -10,7 +10,6 @@ import json
 import statistics
 import sys
 import tempfile
-import time
 import timeit
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
@@ -21,10 +20,11 @@ import httpx
 import numpy as np
 
 from benchmarks import suite
-from benchmarks.load import drive, resident_mb
+from benchmarks.load import drive
 from rarecast_models import artifact, read_table
-from rarecast_models.methods.boosting import Boosting
-from rarecast_models.methods.prepared import Prepared
+from rarecast_models.features.training_data import training_data
+from rarecast_models.learners.boosting import Boosting
+from rarecast_models.learners.fit import Prepared
 from rarecast_models.model import Model
 from tests.servers import KEY, Process, Server, free_port, wait_until
 
@@ -44,16 +44,12 @@ class Contender:
     scores: Callable | None
 
     def start(self, record):
-        """Return the seconds from launch to the first prediction."""
-
         def answers():
             with suppress(httpx.TransportError):
                 return HTTP.post(self.url, json=self.body([record])).is_success
 
-        started = time.monotonic()
         Process.start(self.process)
         wait_until(answers, pause=0.01)
-        return time.monotonic() - started
 
 
 def ours(name, server, model):
@@ -122,16 +118,17 @@ def prepare(server, folder):
         server.train(suite.data_file("vehicle_claims").read_bytes(), "claims", "target")
     model = artifact.loads(saved.read_bytes(), Model)
     with file.open("rb") as source:
-        sample = read_table(source, "target").training_data().sample
+        sample = training_data(read_table(source, "target")).sample
     learner = Boosting(Prepared(sample), None, {"num_leaves": LEAVES, "learning_rate": 0.05}, 0)
     learner.boost(TREES)
     learner.booster.save_model(folder / "model.txt")
-    (folder / "features.json").write_text(json.dumps(model.encoder.column_names))
+    (folder / "features.json").write_text(json.dumps(model.features.names))
     return model, learner.booster
 
 
 def in_process(model, booster, records):
-    matrix = model.encoder.encode_records(records).matrix
+    rows = model.records.from_records(records)
+    matrix = model.features.matrix(rows)
     gap = np.abs(model.scorer.predict(matrix)[:, 1] - booster.predict(matrix)).max()
     assert gap < 1e-9, gap
 
@@ -140,7 +137,7 @@ def in_process(model, booster, records):
 
     pairs = {
         f"Scoring {len(matrix):,} rows": (
-            microseconds(lambda: model.score(matrix), len(matrix)),
+            microseconds(lambda: model.score(rows), len(matrix)),
             microseconds(lambda: booster.predict(matrix, num_threads=1), len(matrix)),
         ),
         "Explaining 200 rows": (
@@ -161,10 +158,10 @@ def check(contender, records, expected):
     np.testing.assert_allclose(contender.scores(answer), expected, rtol=0, atol=1e-9)
 
 
-def race(contenders, records, size, connections, seconds):
+def race(contenders, records, size, connections, seconds, rounds=ROUNDS):
     """Take turns, so that a slow spell of the machine hits everyone. Return each one's median."""
     loads = {contender.name: [] for contender in contenders}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for c in contenders:
             bodies = [c.body(records[at : at + size]) for at in range(0, len(records), size)]
             loads[c.name].append(drive(c.url, bodies[:2000], connections, seconds))
@@ -175,15 +172,6 @@ def race(contenders, records, size, connections, seconds):
         )
         for name, runs in loads.items()
     }
-
-
-def starting_times(contenders, record):
-    times = {contender.name: [] for contender in contenders}
-    for _ in range(ROUNDS):
-        for contender in contenders:
-            times[contender.name].append(contender.start(record))
-            contender.process.stop()
-    return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
 def while_training(server, contender, records, seconds):
@@ -203,7 +191,7 @@ def compare(folder, program, seconds):
     model, booster = prepare(server, folder)
     records = suite.records(suite.load("creditcard").sample(10_000, random_state=0))
     in_process(model, booster, records)
-    names = model.encoder.column_names
+    names = model.features.names
     us = ours("rarecast", server, "fraud")
     peers = [
         uvicorn_peer("Hand-tuned FastAPI", "hand_tuned", folder, list),
@@ -213,30 +201,25 @@ def compare(folder, program, seconds):
         ),
         uvicorn_peer("Ceiling: parse only", "ceiling", folder, None),
     ]
-    start = starting_times([us, *peers], records[0])
     with ExitStack() as running:
         workers = server.log.count("worker ready")
         for contender in [us, *peers]:
             contender.start(records[0])
             running.callback(contender.process.stop)
         wait_until(lambda: server.log.count("worker ready") > workers)
-        matrix = model.encoder.encode_records(records[:BATCH]).matrix
-        check(us, records[:BATCH], model.score(matrix)[1][:, 1])
+        _, matrix, probabilities, _ = model.score(model.records.from_records(records[:BATCH]))
+        check(us, records[:BATCH], probabilities[:, 1])
         for peer in peers[:-1]:
             check(peer, records[:BATCH], booster.predict(matrix))
         single = race([us, *peers], records, 1, 16, seconds)
         batch = race([us, *peers], records, BATCH, 4, seconds)
-        print(
-            "\n| Server | Records/s | Ratio | p99, ms | Rows/s in batches | Ratio | MB | Start, s |"
-        )
-        print("|---|---|---|---|---|---|---|---|")
+        print("\n| Server | Records/s | Ratio | p99, ms | Rows/s in batches | Ratio |")
+        print("|---|---|---|---|---|---|")
         for c in [us, *peers]:
             (rate, p99), rows = single[c.name], batch[c.name][0]
-            memory = resident_mb(c.process.family()[:1])
             print(
                 f"| {c.name} | {rate:,.0f} | {single[us.name][0] / rate:.2f} | {p99:.1f} "
-                f"| {rows:,.0f} | {batch[us.name][0] / rows:.2f} "
-                f"| {memory:.0f} | {start[c.name]:.2f} |"
+                f"| {rows:,.0f} | {batch[us.name][0] / rows:.2f} |"
             )
         print("\n| rarecast | Records/s | p99, ms |\n|---|---|---|")
         claims = suite.records(suite.load("vehicle_claims"))

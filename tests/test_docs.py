@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rarecast.settings import Settings
+from rarecast.infra.settings import Settings
 from rarecast_models.catalogue.listing import METHODS
 from rarecast_models.request import TrainOptions
 

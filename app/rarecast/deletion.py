@@ -3,47 +3,43 @@
 Rows go in the caller's transaction. `erase` follows its commit and removes the files.
 """
 
-from collections.abc import Sequence
+from contextlib import suppress
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
-from rarecast import audit, datasets, jobs, loose_files, registry
-from rarecast.db import Database, lock
-from rarecast.errors import in_use
-from rarecast.storage import Storage
-from rarecast.tables import Candidate, Job, LooseFolder, ModelName, Version
+from rarecast.auth import audit
+from rarecast.auth.keys import Admin
+from rarecast.datasets import datasets
+from rarecast.infra import loose_files
+from rarecast.infra.db import lock
+from rarecast.infra.errors import ServiceError, in_use
+from rarecast.infra.tables import Candidate, Job, LooseFolder, ModelName, Version
+from rarecast.registry import versions
+from rarecast.service import Service
+from rarecast.training import jobs
 
 
-def trained_on(session: Session, dataset_id: str) -> Sequence[Version]:
-    query = sa.select(Version).where(Version.dataset == dataset_id)
-    return session.scalars(query.order_by(Version.model, Version.version)).all()
-
-
-def label(version: Version) -> str:
-    return f"{version.model}:{version.version}"
-
-
-def delete_dataset(session: Session, actor: str, dataset_id: str, force: bool) -> list[str]:
+def delete_dataset(session: Session, caller: Admin, dataset_id: str, force: bool) -> list[str]:
     """Return the versions that were trained on it. Those that hold none of its rows remain."""
     dataset = datasets.get(session, dataset_id, locked=True)
     running = jobs.active(session, Job.dataset == dataset_id)
-    trained = trained_on(session, dataset_id)
+    trained = datasets.trained_on(session, dataset_id)
     holders = [version for version in trained if version.holds_rows]
     if (running or holders) and not force:
-        dependants = [f"job {job}" for job in running] + [f"model {label(v)}" for v in holders]
+        dependants = [f"job {job}" for job in running] + [f"model {v.label}" for v in holders]
         effect = "cancel the jobs and delete the neighbour models, which hold its rows"
         raise in_use(f"The data set {dataset_id}", dependants, effect)
     for job in running:
-        jobs.cancel(session, actor, job)
+        jobs.cancel(session, caller, job)
     for version in holders:
         lock(session, ModelName.name, version.model)
-        _remove(session, actor, version)
+        _remove(session, caller, version)
     _forget_jobs(session, dataset_id)
     session.delete(dataset)
     loose_files.discard(session, datasets.folder_of(dataset_id))
-    names = [label(version) for version in trained]
-    audit.record(session, actor, "dataset.delete", dataset_id, models_trained=names)
+    names = [version.label for version in trained]
+    audit.record(session, caller.actor, "dataset.delete", dataset_id, models_trained=names)
     return names
 
 
@@ -60,39 +56,43 @@ def _forget_jobs(session: Session, dataset_id: str) -> None:
     )
 
 
-def delete_version(session: Session, actor: str, name: str, number: int, force: bool) -> None:
+def delete_version(session: Session, caller: Admin, name: str, number: int, force: bool) -> None:
     lock(session, ModelName.name, name)
-    version = registry.resolve(session, registry.Reference(name, None, number))
-    aliases = [alias for alias, n in registry.aliases(session, [name])[name].items() if n == number]
+    version = versions.resolve(session, versions.ModelRef(name, None, number))
+    aliases = [alias for alias, n in versions.aliases(session, [name])[name].items() if n == number]
     if aliases and not force:
         dependants = [f"alias {name}@{alias}" for alias in aliases]
-        raise in_use(f"The version {label(version)}", dependants, "delete those aliases too")
-    _remove(session, actor, version)
+        raise in_use(f"The version {version.label}", dependants, "delete those aliases too")
+    _remove(session, caller, version)
 
 
-def delete_model(session: Session, actor: str, name: str, force: bool) -> None:
+def delete_model(session: Session, caller: Admin, name: str, force: bool) -> None:
     lock(session, ModelName.name, name)
-    registry.require_model(session, name)
-    versions = session.scalars(sa.select(Version).where(Version.model == name)).all()
+    versions.require_model(session, name)
+    owned = session.scalars(sa.select(Version).where(Version.model == name)).all()
     running = jobs.active(session, Job.model == name)
     if not force:
-        aliases = [f"alias {name}@{alias}" for alias in registry.aliases(session, [name])[name]]
+        aliases = [f"alias {name}@{alias}" for alias in versions.aliases(session, [name])[name]]
         dependants = aliases + [f"job {job}" for job in running]
-        dependants += [f"version {label(version)}" for version in versions]
+        dependants += [f"version {version.label}" for version in owned]
         raise in_use(f"The model {name}", dependants, "delete them all and cancel its jobs")
     for job in running:
-        jobs.cancel(session, actor, job)
-    for version in versions:
-        _remove(session, actor, version)
-    audit.record(session, actor, "model.delete", name)
+        jobs.cancel(session, caller, job)
+    for version in owned:
+        _remove(session, caller, version)
+    audit.record(session, caller.actor, "model.delete", name)
 
 
-def _remove(session: Session, actor: str, version: Version) -> None:
+def _remove(session: Session, caller: Admin, version: Version) -> None:
     loose_files.discard(session, version.folder)
     session.delete(version)
-    audit.record(session, actor, "version.delete", label(version))
+    audit.record(session, caller.actor, "version.delete", version.label)
 
 
-def erase(db: Database, storage: Storage) -> None:
-    loose_files.sweep(db, storage)
-    db.forget_deleted()
+def erase(service: Service) -> None:
+    """If the store is down, a worker sweeps the files later."""
+    with suppress(ServiceError):
+        service.models.refresh()
+    with suppress(ServiceError):
+        loose_files.sweep(service.db, service.storage)
+        service.db.forget_deleted()

@@ -1,91 +1,64 @@
-"""What one API process holds, and the chores that keep it current."""
+"""What one API process holds, and the background tasks that keep it current."""
 
 import asyncio
-import ctypes
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import cached_property
-from typing import TYPE_CHECKING
 
-from rarecast import deletion, jobs
-from rarecast.batching import Batcher
-from rarecast.db import Database
-from rarecast.errors import ServiceError
-from rarecast.keys import KeyRing
-from rarecast.migration import migrate_queue
-from rarecast.model_cache import ModelCache
-from rarecast.monitoring import Monitor
-from rarecast.request_stats import RequestStats
-from rarecast.settings import Settings
-from rarecast.storage import Storage
-from rarecast.telemetry import repeat
-
-if TYPE_CHECKING:
-    from dbos import DBOSClient
+from rarecast.auth.keys import KeyCache
+from rarecast.infra import job_queue
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.resources import Resources
+from rarecast.infra.settings import Settings
+from rarecast.infra.telemetry import run_periodically
+from rarecast.monitoring.deferred import DeferredObservers
+from rarecast.monitoring.drift import DriftMonitor
+from rarecast.monitoring.request_stats import LabelCounts, RequestStats
+from rarecast.serving.batching import Batcher
+from rarecast.serving.model_cache import ModelCache
+from rarecast.serving.scoring import Observer
 
 # Revocations and promotions reach every process within two seconds.
-FOLLOW_SECONDS = 0.5
-SAVE_SECONDS = TRIM_SECONDS = 2.0
-# Often, so that no one batch holds up the event loop.
-BOOKKEEPING_SECONDS = 0.02
+REFRESH_SECONDS = 0.5
+SAVE_SECONDS = 2.0
+# Often, so that no one flush holds up the event loop.
+FLUSH_SECONDS = 0.02
 
 
-_MALLOC_TRIM = getattr(ctypes.CDLL(None), "malloc_trim", None)
-
-
-def _return_freed_memory() -> None:
-    """glibc otherwise keeps hundreds of megabytes after a large upload."""
-    if _MALLOC_TRIM:
-        _MALLOC_TRIM(0)
-
-
-class Service:
+class Service(Resources):
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.db, self.storage = Database(settings), Storage(settings)
-        self.keys = KeyRing(self.db, settings.outage_grace_seconds)
+        super().__init__(settings)
+        self.queue = job_queue.client(self.db)
+        self.keys = KeyCache(self.db, settings.outage_grace_seconds)
         self.models = ModelCache(self.db, self.storage, settings.model_cache_bytes)
-        self.monitor, self.stats = Monitor(self.db), RequestStats()
-        self.batcher = Batcher(self.monitor)
-        self.draining = False
-        self._bookkeeping_due = False
+        self.drift, self.stats = DriftMonitor(self.db, self.models), RequestStats()
+        self._counters = DeferredObservers(self.drift.observe, LabelCounts)
+        self.observers: list[Observer] = [self._counters.observe]
+        self.batcher = Batcher(self.observers)
+        self.draining = self._flush_due = False
 
-    @cached_property
-    def queue(self) -> "DBOSClient":
-        migrate_queue(self.db)
-        return jobs.queue_client(self.db)
+    def schedule_flush(self) -> None:
+        if not self._flush_due:
+            self._flush_due = True
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush_statistics)
 
-    def erase_deleted(self) -> None:
-        """Follows a deletion's commit. If the store is down, a worker sweeps the files later."""
-        with suppress(ServiceError):
-            self.models.refresh()
-        with suppress(ServiceError):
-            deletion.erase(self.db, self.storage)
-
-    def schedule_bookkeeping(self) -> None:
-        if not self._bookkeeping_due:
-            self._bookkeeping_due = True
-            asyncio.get_running_loop().call_later(BOOKKEEPING_SECONDS, self.keep_books)
-
-    def keep_books(self) -> None:
-        self._bookkeeping_due = False
-        self.monitor.count_waiting()
+    def flush_statistics(self) -> None:
+        self._flush_due = False
+        self._counters.flush()
         # A full disk under the log must not stop the scoring.
         with suppress(OSError):
-            self.stats.write_out()
+            self.stats.flush()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         stopped = threading.Event()
-        repeat(self.keys.refresh, FOLLOW_SECONDS, stopped)
-        repeat(self.models.refresh, FOLLOW_SECONDS, stopped)
-        repeat(self.monitor.save, SAVE_SECONDS, stopped)
-        repeat(_return_freed_memory, TRIM_SECONDS, stopped)
+        run_periodically(self.keys.refresh, REFRESH_SECONDS, stopped)
+        run_periodically(self.models.refresh, REFRESH_SECONDS, stopped)
+        run_periodically(self.drift.save, SAVE_SECONDS, stopped)
         try:
             yield
         finally:
             stopped.set()
-            self.keep_books()
+            self.flush_statistics()
             with suppress(ServiceError):
-                self.monitor.save()
+                self.drift.save()

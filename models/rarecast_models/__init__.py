@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "BABoostClassifier": "estimators.baboost",
-    "C45Classifier": "estimators.c45",
-    "C45Sampler": "estimators.c45",
-    "DedKNNClassifier": "estimators.ded_knn",
-    "KSIDClassifier": "estimators.ksid",
+    "BABoostClassifier": "methods.baboost.estimator",
+    "C45Classifier": "methods.c45.estimator",
+    "C45Sampler": "methods.c45.estimator",
+    "DedKNNClassifier": "methods.ded_knn.estimator",
+    "KSIDClassifier": "methods.ksid.estimator",
     "TrainOptions": "request",
-    "read_table": "tabular.table",
+    "read_table": "profiling.table",
     "train": "training",
 }
 __all__ = list(_HOMES)

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import joblib
 import numpy as np
 
+from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn
+from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import rules
 from rarecast_models.evaluation.calibration import Calibration
@@ -17,6 +19,7 @@ from rarecast_models.evaluation.decisions import Classes
 from rarecast_models.evaluation.drift import Bins, Reference
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.plan import Folds
+from rarecast_models.features.features import Features
 from rarecast_models.model import Model
 from rarecast_models.scoring.blend import Blend
 from rarecast_models.scoring.cascade import Cascade
@@ -26,13 +29,18 @@ from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.neighbours import Neighbours
 from rarecast_models.scoring.nodes import Nodes
 from rarecast_models.scoring.reweighted import Reweighted
-from rarecast_models.tabular.encoder import Encoder
+from rarecast_models.upgrades import features_of_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # These names and their classes' field names are the file format.
 _KINDS: dict[str, Any] = {
     "model": Model,
+    "features": Features,
+    "schema": Schema,
+    "number_column": NumberColumn,
+    "category_column": CategoryColumn,
+    "date_column": DateColumn,
     "held_out": HeldOut,
     "folds": Folds,
     "reference": Reference,
@@ -72,14 +80,16 @@ def loads(content: bytes, expected: type[Saved]) -> Saved:
             f"The file has format {data['format']}, and this release reads up to "
             f"{FORMAT_VERSION}. Upgrade rarecast.",
         )
+    stored = data["content"]["fields"]
+    if data["format"] == 1 and expected is Model:
+        stored["features"] = features_of_format_1(stored.pop("encoder")["fields"])
+        del stored["amount_position"]
     loaded = _from_data(data["content"])
     assert isinstance(loaded, expected)
     return loaded
 
 
 def _to_data(value: Any) -> Any:
-    if isinstance(value, Encoder):
-        return {"kind": "encoder", "fields": value.to_data()}
     if type(value) in _NAMES:
         content = {field.name: _to_data(getattr(value, field.name)) for field in fields(value)}
         return {"kind": _NAMES[type(value)], "fields": content}
@@ -97,6 +107,4 @@ def _from_data(data: Any) -> Any:
         return type(data)(map(_from_data, data))
     if not isinstance(data, dict):
         return data
-    if data["kind"] == "encoder":
-        return Encoder.from_data(data["fields"])
     return _KINDS[data["kind"]](**{k: _from_data(v) for k, v in data["fields"].items()})

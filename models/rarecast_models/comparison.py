@@ -9,7 +9,7 @@ from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.intervals import Interval, bootstrap
 from rarecast_models.evaluation.metrics import Metrics
 from rarecast_models.evaluation.paired import Difference, differences
-from rarecast_models.model_report import ModelReport
+from rarecast_models.report import ModelReport
 
 BASELINE = "none"
 RANKED_BY = "average_precision"

@@ -18,6 +18,10 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return self.message
 
+    def after(self, place: str) -> "InputError":
+        """Return this error with the place of the fault in front of its message."""
+        return InputError(self.code, place + self.message)
+
 
 class LimitError(InputError):
     """The input is over a size limit."""

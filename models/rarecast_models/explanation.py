@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
-from rarecast_models.scoring.kernel import kernel
+from rarecast_models.kernels.compiling import kernel
 
 # Records scored per explanation. Narrow tables get more orders for it.
 BUDGET = 200

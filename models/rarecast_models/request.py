@@ -11,9 +11,9 @@ from rarecast_models.errors import InputError, describe_invalid
 from rarecast_models.evaluation.decisions import Classes, check_goal
 from rarecast_models.evaluation.goals import Goal
 from rarecast_models.evaluation.plan import Plan, make_plan
-from rarecast_models.tabular.labels import match_label
-from rarecast_models.tabular.options import TableOptions
-from rarecast_models.tabular.table import TrainingData
+from rarecast_models.features.training_data import TrainingData
+from rarecast_models.profiling.labels import match_label
+from rarecast_models.reading.options import TableOptions
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -46,7 +46,7 @@ class TrainOptions(TableOptions):
 class MethodChoice(BaseModel):
     """A method to fit, as the user gave it. `name` tells apart the entries of a comparison."""
 
-    model_config = ConfigDict(extra="forbid", defer_build=True)
+    model_config = ConfigDict(extra="forbid")
 
     method: str
     parameters: dict[str, Any] = {}
@@ -87,14 +87,8 @@ def prepare(data: TrainingData, options: TrainOptions) -> tuple[Plan, Classes]:
     if positive == commonest:
         commonest = max((k for k in range(len(names)) if k != positive), key=lambda k: counts[k])
     classes = Classes(names, commonest, positive)
-    check_goal(options.goal or "f1", classes, amount_position(data) is not None)
+    check_goal(options.goal or "f1", classes, data.features.schema)
     if options.time_gap and data.times is None:
         raise InputError("invalid_option", "time_gap needs the option time_column.")
     plan = make_plan(data.sample, options.folds, options.seed, data.times, options.time_gap)
     return plan, classes
-
-
-def amount_position(data: TrainingData) -> int | None:
-    """Return the matrix column from which a scored record's amount is read."""
-    names, amount = data.encoder.column_names, data.encoder.amount_column
-    return names.index(amount) if amount in names else None

@@ -10,7 +10,6 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rarecast_models.arrays import Floats
-from rarecast_models.auto import blending
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
 from rarecast_models.errors import Notice
 from rarecast_models.evaluation.calibration import fit_calibration
@@ -19,19 +18,19 @@ from rarecast_models.evaluation.drift import fit_reference
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.importance import loss_increases
 from rarecast_models.evaluation.plan import Plan
-from rarecast_models.methods.builders import BUILDERS, CrossFitter
-from rarecast_models.methods.cross_fit import CrossFit, Task
-from rarecast_models.methods.fit import Run
+from rarecast_models.features.training_data import TrainingData, training_data
+from rarecast_models.learners.cross_fit import CrossFit, Task
+from rarecast_models.learners.fit import Run
+from rarecast_models.methods.builders import BUILDERS
 from rarecast_models.model import Model
-from rarecast_models.model_report import Importance, ModelReport, Provenance, Validation
-from rarecast_models.request import TrainOptions, amount_position, choose, prepare
-from rarecast_models.tabular.table import Table, TrainingData
+from rarecast_models.profiling.table import Table
+from rarecast_models.report import Importance, ModelReport, Provenance, Validation
+from rarecast_models.request import TrainOptions, choose, prepare
 
 # Takes the share of the work that is done, and the name of the stage.
 StageProgress = Callable[[float, str], None]
 
 LIBRARIES = ("rarecast", "numpy", "numba", "scikit-learn", "imbalanced-learn", "lightgbm")
-_BUILDERS: dict[str, CrossFitter] = BUILDERS | {"auto": blending.cross_fit}
 
 
 @dataclass(frozen=True)
@@ -56,20 +55,20 @@ def train(
     """
     began, options = monotonic(), options or TrainOptions()
     choice = choose(method, options.parameters, options.goal)
-    data = table.training_data()
+    data = training_data(table)
     plan, classes = prepare(data, options)
-    encoder = data.encoder
+    features, schema = data.features, data.features.schema
     run = Run(
         options.seed,
-        encoder.column_names,
-        encoder.category_names,
+        features.names,
+        features.category_names,
         lambda share: progress(0.9 * share, "fitting"),
     )
     task = Task(plan, run, threads or os.cpu_count() or 1, started or began)
     run.progress(0.0)
     # The fits run side by side, each on one thread.
     with threadpool_limits(1):
-        fitted = _BUILDERS[choice.method](task, choice.parameters)
+        fitted = BUILDERS[choice.method](task, choice.parameters)
         fit_seconds = monotonic() - began
         progress(0.9, "calibrating")
         held_out = _hold_out(task, fitted, data, classes)
@@ -78,9 +77,8 @@ def train(
         importance = _importance(task, fitted, held_out, data)
     calibration = held_out.calibrations[-1]
     reference = fit_reference(plan.sample, calibration.apply(held_out.scores), classes)
-    model = Model(
-        encoder, classes, fitted.fit.scorer, calibration, rule, amount_position(data), reference
-    )
+    model = Model(features, classes, fitted.fit.scorer, calibration, rule, reference)
+    first_rows = table.rows(np.arange(min(table.profile.rows, 1000)))
     warnings = [
         *_table_warnings(table, plan),
         *plan.warnings,
@@ -91,12 +89,12 @@ def train(
         **dict(found) | {"warnings": warnings},
         method=choice.method,
         parameters=choice.parameters.in_use(),
-        target=encoder.target,
+        target=schema.target,
         classes=list(classes.names),
         positive_class=classes.names[classes.positive],
-        features=encoder.features,
-        id_column=encoder.id_column,
-        example=encoder.example(),
+        features=schema.describe(),
+        id_column=schema.id_column,
+        example=schema.example(),
         details=fitted.fit.details,
         holds_training_rows=fitted.fit.scorer.holds_rows,
         validation=_validation(task, options),
@@ -106,7 +104,7 @@ def train(
             seed=options.seed,
             libraries={name: version(name) for name in LIBRARIES},
             fit_seconds=round(fit_seconds, 3),
-            microseconds_per_row=round(1e6 * model.seconds_per_row(plan.sample.matrix[:1000]), 2),
+            microseconds_per_row=round(1e6 * model.seconds_per_row(first_rows), 2),
         ),
     )
     return Trained(model, report, held_out)
@@ -126,14 +124,14 @@ def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes
     fair = np.concatenate(
         [np.isin(labels[fold == n], task.known_classes(n)) for n in range(task.fits - 1)]
     )
-    choosers = [fair & np.isin(fold, plan.folds.choosers(n)) for n in range(task.fits)]
+    tuning = [fair & np.isin(fold, plan.folds.tuning_folds(n)) for n in range(task.fits)]
     return HeldOut(
         classes=classes,
         folds=plan.folds,
         fold=fold,
         labels=labels,
         scores=scores,
-        calibrations=task.map(lambda n: fit_calibration(scores[choosers[n]], labels[choosers[n]])),
+        calibrations=task.map(lambda n: fit_calibration(scores[tuning[n]], labels[tuning[n]])),
         groups=None if plan.sample.groups is None else plan.sample.groups[rows],
         amounts=None if data.amounts is None else data.amounts[rows],
         subgroups=data.subgroups and (data.subgroups[0][rows], data.subgroups[1]),
@@ -153,14 +151,14 @@ def _importance(
             lambda matrix: calibration.apply(scorer.predict(matrix)),
             test.matrix,
             test.labels,
-            data.encoder.source_feature,
+            data.features.owners,
             1 / len(folds),
             np.random.default_rng([task.run.seed, fold]),
         )
 
     rises = np.sum(task.map(in_fold, folds), axis=0) / held_out.reported.sum()
     return [
-        Importance(feature=data.encoder.features[f].name, importance=rises[f])
+        Importance(feature=data.features.schema.feature_names[f], importance=rises[f])
         for f in np.argsort(-rises, kind="stable")
     ]
 

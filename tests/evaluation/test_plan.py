@@ -66,9 +66,9 @@ def test_time_order_trains_on_the_past_with_a_gap():
 
 def test_no_reported_fold_chooses_for_itself():
     for folds in (Folds(4, False), Folds(4, True)):
-        assert all(fold not in folds.choosers(fold) for fold in folds.reported)
-        assert folds.choosers(4) == [0, 1, 2, 3]
-    assert Folds(4, True).choosers(2) == [0, 1]
+        assert all(fold not in folds.tuning_folds(fold) for fold in folds.reported)
+        assert folds.tuning_folds(4) == [0, 1, 2, 3]
+    assert Folds(4, True).tuning_folds(2) == [0, 1]
 
 
 def test_a_table_that_cannot_be_split_is_refused():

@@ -11,12 +11,12 @@ from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier, RandomFor
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
 
-from rarecast_models.estimators.lightgbm_trees import lightgbm_forest
-from rarecast_models.estimators.logistic import dense_scorer, fit_logistic
-from rarecast_models.estimators.network import Network
-from rarecast_models.estimators.piecewise import piecewise_embedding
-from rarecast_models.estimators.sklearn_trees import TreeInputs
-from rarecast_models.estimators.symmetric_boosting import Growth, SymmetricBoosting
+from rarecast_models.learners.lightgbm_trees import lightgbm_forest
+from rarecast_models.learners.logistic import dense_scorer, fit_logistic
+from rarecast_models.learners.network import Network
+from rarecast_models.learners.piecewise import piecewise_embedding
+from rarecast_models.learners.sklearn_trees import TreeInputs
+from rarecast_models.learners.symmetric_boosting import Growth, SymmetricBoosting
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.leaf_masks import masks_fit
 from rarecast_models.scoring.links import softmax

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import rarecast_models
-from rarecast_models.scoring import kernel
+from rarecast_models.kernels import compiling
 
 CALLER = f"""
-from {kernel.__name__} import kernel
+from {compiling.__name__} import kernel
 from rarecast_models.elsewhere import middle
 
 @kernel
@@ -17,7 +17,7 @@ def answer():
     return middle.doubled()
 """
 MIDDLE = f"""
-from {kernel.__name__} import kernel
+from {compiling.__name__} import kernel
 from rarecast_models.elsewhere.constants import (
     VALUE,
 )
@@ -39,7 +39,9 @@ def test_a_change_two_imports_away_reaches_a_cached_kernel(tmp_path):
 
     def run(value):
         (package / "elsewhere" / "constants.py").write_text(f"VALUE = {value}\n")
-        script = "from rarecast_models.caller import answer as a; print(a(), len(a.stats.cache_hits))"
+        script = (
+            "from rarecast_models.caller import answer as a; print(a(), len(a.stats.cache_hits))"
+        )
         return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
 
     assert [run(1), run(1), run(21)] == [[b"2", b"0"], [b"2", b"1"], [b"42", b"0"]]

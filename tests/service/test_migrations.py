@@ -4,11 +4,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from rarecast.db import Database
-from rarecast.errors import ServiceError
-from rarecast.migration import migrate_database
-from rarecast.settings import Settings
-from rarecast.tables import Base
+from rarecast.auth.keys import set_first_key
+from rarecast.infra.db import Database
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.migration import migrate_database
+from rarecast.infra.settings import Settings
+from rarecast.infra.tables import Base
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -28,7 +29,7 @@ def is_ours(name, kind, parents):
 
 def test_migrations_run_side_by_side_and_make_the_declared_tables(settings):
     with ThreadPoolExecutor(3) as pool:
-        list(pool.map(lambda _: migrate_database(settings, for_api=True), range(3)))
+        list(pool.map(lambda _: migrate_database(settings, set_first_key), range(3)))
     with Database(settings).begin() as session:
         context = MigrationContext.configure(session.connection(), opts={"include_name": is_ours})
         assert compare_metadata(context, Base.metadata) == []
@@ -36,8 +37,8 @@ def test_migrations_run_side_by_side_and_make_the_declared_tables(settings):
 
 
 def test_a_database_from_a_newer_release_is_refused(settings):
-    migrate_database(settings, for_api=False)
+    migrate_database(settings)
     with Database(settings).begin() as session:
         session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(ServiceError, match="newer rarecast"):
-        migrate_database(settings, for_api=False)
+        migrate_database(settings)

@@ -40,12 +40,14 @@ def test_a_record_scores_the_same_by_every_route(server):
         (as_text, None),
         (as_floats, None),
         (json.dumps(PATIENTS).encode("utf-8-sig"), None),
-        (json.dumps(PATIENTS).encode("utf-16"), None),
         (table, CSV),
         (gzip.compress(table), CSV),
         (table.replace(b",", b";").replace(b".", b","), CSV),
     ]:
         assert post(server, body, headers).json()["predictions"] == batch
+    wide = json.dumps(PATIENTS).encode("utf-16")
+    assert_problem(post(server, wide), 400, "invalid_json", "UTF-8")
+    assert post(server, wide, options='{"encoding": "utf-16"}').json()["predictions"] == batch
     for body, headers in [(table, CSV), (PATIENTS, {})]:
         rows = read_csv(post(server, body, headers | {"Accept": "text/csv"}))
         assert [(r["id"], r["label"], float(r["probability_negative"])) for r in rows] == [

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation.goals import Goal
-from rarecast_models.model_report import with_goal
+from rarecast_models.report import with_goal
 from tests.made_tables import blobs, codes, fit
 
 LOGISTIC = {"estimator": "logistic"}

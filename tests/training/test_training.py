@@ -5,8 +5,8 @@ import pytest
 
 from rarecast.synthetic import as_csv
 from rarecast_models import TrainOptions, read_table, train
-from rarecast_models.auto.weights import blend_weights
 from rarecast_models.errors import InputError
+from rarecast_models.methods.auto.weights import blend_weights
 from tests.made_tables import blobs, chance_of, codes, fit, rows_of
 
 

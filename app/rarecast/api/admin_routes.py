@@ -8,12 +8,15 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.concurrency import run_in_threadpool
 
-from rarecast import audit, jobs, keys, registry, request_stats
 from rarecast.api.dependencies import Admin, AnyKey, Paged, TheService
 from rarecast.api.forms import KeyBody
 from rarecast.api.views import AuditView, Health, KeyView, NewKey
-from rarecast.errors import ServiceError
+from rarecast.auth import audit, keys
+from rarecast.infra.errors import ServiceError
+from rarecast.monitoring import request_stats
+from rarecast.registry import versions
 from rarecast.service import Service
+from rarecast.training import jobs
 
 router = APIRouter(tags=["service"])
 
@@ -39,19 +42,19 @@ def readiness(service: TheService) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(service: TheService, caller: AnyKey) -> PlainTextResponse:
     """Prometheus metrics."""
-    service.keep_books()
+    service.flush_statistics()
     content = await run_in_threadpool(_exposition, service)
     return PlainTextResponse(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def _exposition(service: Service) -> bytes:
     depth: dict[str, int] = {}
-    versions = None
+    existing = None
     # The other metrics matter most during an outage.
     with suppress(ServiceError), service.db.begin() as session:
         depth = {status: jobs.count(session, status) for status in jobs.ACTIVE}
-        versions = registry.all_versions(session)
-    return request_stats.exposition(depth, versions)
+        existing = versions.all_versions(session)
+    return request_stats.exposition(depth, existing)
 
 
 @router.post("/keys", status_code=201)

@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
+from starlette.types import Lifespan
 
 from rarecast.api import (
     admin_routes,
@@ -14,20 +15,20 @@ from rarecast.api import (
     scoring_routes,
 )
 from rarecast.api.openapi import complete_document
-from rarecast.api.problems import problem_response
-from rarecast.api.validation import HANDLED, in_our_words
+from rarecast.api.problems import HANDLED, problem_response
 from rarecast.service import Service
 
 ROUTES = (dataset_routes, job_routes, model_routes, scoring_routes, inference_routes, admin_routes)
 
 
-def build_api(service: Service) -> FastAPI:
+def build_api(service: Service, lifespan: Lifespan[FastAPI]) -> FastAPI:
     app = FastAPIOffline(
         static_url="/docs/files",
         title="rarecast",
         summary="Find rare cases in tables.",
         version=version("rarecast"),
         redoc_url=None,
+        lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(HANDLED, _on_error),
     )
@@ -39,4 +40,4 @@ def build_api(service: Service) -> FastAPI:
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
-    return problem_response(in_our_words(error), request.scope["path"])
+    return problem_response(error, request.scope["path"])

@@ -4,21 +4,15 @@ from typing import Annotated
 
 from fastapi import APIRouter, File, Response
 
-from rarecast import datasets, deletion, submission
+from rarecast import deletion
 from rarecast.api.dependencies import Admin, Force, Paged, TheService, Trainer
-from rarecast.api.forms import DatasetForm, as_upload
-from rarecast.api.json_fields import json_object
-from rarecast.api.views import DatasetSummary, DatasetView
-from rarecast.tables import Dataset
+from rarecast.api.forms import DatasetForm, as_upload, json_object
+from rarecast.datasets import datasets, uploads
+from rarecast.datasets.datasets import DatasetSummary, DatasetView
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 
 MAX_NAMED_IN_HEADER = 50
-
-
-def _view(dataset: Dataset, models: list[str]) -> DatasetView:
-    summary = dict(DatasetSummary.model_validate(dataset))
-    return DatasetView(**dataset.profile | summary, options=dataset.options, models=models)
 
 
 @router.post("", status_code=201)
@@ -27,24 +21,20 @@ def upload_dataset(
 ) -> DatasetView:
     """Store a table, and show how it was read."""
     upload, options = as_upload(form.file), json_object(form.options)
-    dataset = submission.add_dataset(service, caller, upload, form.target or None, options)
+    dataset = uploads.add_dataset(service, caller, upload, form.target or None, options)
     response.headers["Location"] = f"/datasets/{dataset.id}"
-    return _view(dataset, [])
+    return dataset
 
 
 @router.get("")
 def list_datasets(service: TheService, caller: Trainer, paging: Paged) -> list[DatasetSummary]:
     """The newest first."""
-    with service.db.begin() as session:
-        found = paging.items(datasets.listing(session, paging.window))
-    return [DatasetSummary.model_validate(dataset) for dataset in found]
+    return paging.items(datasets.list_datasets(service.db, caller, paging.window))
 
 
 @router.get("/{dataset_id}")
 def get_dataset(service: TheService, caller: Trainer, dataset_id: str) -> DatasetView:
-    with service.db.begin() as session:
-        trained = [deletion.label(version) for version in deletion.trained_on(session, dataset_id)]
-        return _view(datasets.get(session, dataset_id), trained)
+    return datasets.dataset_view(service.db, caller, dataset_id)
 
 
 @router.delete("/{dataset_id}", status_code=204)
@@ -53,6 +43,6 @@ def delete_dataset(
 ) -> None:
     """Delete the rows for good. The header Rarecast-Models-Trained names their models."""
     with service.db.begin() as session:
-        trained = deletion.delete_dataset(session, caller.actor, dataset_id, force)
+        trained = deletion.delete_dataset(session, caller, dataset_id, force)
     response.headers["Rarecast-Models-Trained"] = ", ".join(trained[:MAX_NAMED_IN_HEADER])
-    service.erase_deleted()
+    deletion.erase(service)

@@ -6,13 +6,14 @@ from fastapi import Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPBearer
 
 from rarecast.api.forms import MAX_VERSION
-from rarecast.db import Page, Window
-from rarecast.keys import Caller, Scope
+from rarecast.auth import keys
+from rarecast.auth.keys import Caller, Scope
+from rarecast.infra.db import Page, Window
 from rarecast.service import Service
 
 T = TypeVar("T")
 
-# For the OpenAPI document. The gate has checked the key before any route runs.
+# For the OpenAPI document. The gateway has checked the key before any route runs.
 _BEARER = HTTPBearer(scheme_name="ApiKey", auto_error=False)
 
 
@@ -53,9 +54,9 @@ class Paging:
 
 TheService = Annotated[Service, Depends(_service)]
 AnyKey = Annotated[Caller, _with_scope("predict", "train")]
-Predictor = Annotated[Caller, _with_scope("predict")]
-Trainer = Annotated[Caller, _with_scope("train")]
-Admin = Annotated[Caller, _with_scope("admin")]
+Predictor = Annotated[keys.Predictor, _with_scope("predict")]
+Trainer = Annotated[keys.Trainer, _with_scope("train")]
+Admin = Annotated[keys.Admin, _with_scope("admin")]
 Paged = Annotated[Paging, Depends()]
 VersionNumber = Annotated[int, Path(ge=1, le=MAX_VERSION)]
 Force = Annotated[bool, Query(description="Cancel or delete whatever depends on it.")]

@@ -3,12 +3,13 @@
 import re
 from itertools import count
 from secrets import token_hex
+from typing import BinaryIO
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from rarecast.errors import ServiceError
-from rarecast.settings import MIB, Settings
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.settings import MIB, Settings
 
 LARGE_BODY = 8 * MIB
 # Room for a form's other fields beside its file.
@@ -32,19 +33,6 @@ class Admission:
 
 class Exchange:
     """Wraps the ASGI channels. A body is refused as soon as it is known to be too large."""
-
-    __slots__ = (
-        "_admission",
-        "_is_large",
-        "_receive",
-        "_received",
-        "_send",
-        "headers",
-        "id",
-        "is_file",
-        "scope",
-        "status",
-    )
 
     def __init__(self, scope: Scope, receive: Receive, send: Send, admission: Admission) -> None:
         self.scope, self._receive, self._send, self._admission = scope, receive, send, admission
@@ -78,7 +66,7 @@ class Exchange:
         self._admit(self._received)
         return message
 
-    async def chunk(self) -> tuple[bytes, bool]:
+    async def _chunk(self) -> tuple[bytes, bool]:
         """Return the next part of the body, and whether more follows."""
         message = await self.receive()
         if message["type"] != "http.request":
@@ -86,14 +74,17 @@ class Exchange:
         return message["body"], message["more_body"]
 
     async def body(self) -> bytes:
-        part, more = await self.chunk()
-        if not more:
-            return part
-        parts = [part]
+        parts, more = [], True
         while more:
-            part, more = await self.chunk()
+            part, more = await self._chunk()
             parts.append(part)
         return b"".join(parts)
+
+    async def save_body(self, file: BinaryIO) -> None:
+        more = True
+        while more:
+            part, more = await self._chunk()
+            file.write(part)
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
@@ -111,6 +102,16 @@ class Exchange:
         )
         await self._send({"type": "http.response.start", "status": 200, "headers": headers})
         await self._send({"type": "http.response.body", "body": body})
+
+    async def send_file(self, file: BinaryIO, headers: dict[str, str]) -> None:
+        """Answer 200 with all that has been written to the file."""
+        size = file.tell()
+        pairs = [(k.encode(), v.encode()) for k, v in headers.items()]
+        pairs.append((b"content-length", b"%d" % size))
+        await self.send({"type": "http.response.start", "status": 200, "headers": pairs})
+        for start in range(file.seek(0), size, MIB):
+            part = {"body": file.read(MIB), "more_body": start + MIB < size}
+            await self.send({"type": "http.response.body", **part})
 
     def close(self) -> None:
         self._admission.large -= self._is_large

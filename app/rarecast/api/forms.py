@@ -1,18 +1,33 @@
 """The forms and JSON bodies that routes take. An unknown field is refused, never ignored."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
+import msgspec
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
-from rarecast.api.json_fields import json_field
-from rarecast.keys import Scope
-from rarecast.submission import Upload
+from rarecast.auth.keys import Scope
+from rarecast.datasets.uploads import TableInput, Upload, table_input
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.resources import Resources
+from rarecast.infra.tables import Json
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
 from rarecast_models.evaluation.goals import Goal
 
 MAX_VERSION = 999_999_999
 _PROMOTE = "Make the new version live even if the model has a live one. Needs the admin scope."
+
+
+def json_field(text: str, field: str, kind: type, example: str) -> Any:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
+        detail = f"{field} must be JSON such as {example}: {error}."
+        raise ServiceError(422, "invalid_option", detail) from None
+
+
+def json_object(text: str) -> Json:
+    return cast(Json, json_field(text or "{}", "options", dict, '{"ignore": ["notes"]}'))
 
 
 class _Strict(BaseModel):
@@ -40,9 +55,9 @@ class TableForm(_WithOptions):
     file: UploadFile | None = Field(default=None, description="A table, or else give dataset.")
     dataset: str | None = Field(default=None, description="The id of an uploaded data set.")
 
-    @property
-    def upload(self) -> Upload | None:
-        return as_upload(self.file) if self.file else None
+    def table(self, resources: Resources) -> TableInput:
+        upload = as_upload(self.file) if self.file else None
+        return table_input(resources, upload, self.dataset, self.target, json_object(self.options))
 
 
 class RetrainForm(TableForm):

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Depends, Header, Request, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from rarecast import tensors
 from rarecast.api import admin_routes
 from rarecast.api.dependencies import AnyKey, Predictor, TheService, VersionNumber
 from rarecast.api.predict import INLINE_BYTES, INLINE_SECONDS, find_model
-from rarecast.model_cache import Served
-from rarecast.monitoring import Monitor
+from rarecast.serving import tensors
+from rarecast.serving.model_cache import LoadedModel
+from rarecast.serving.scoring import Observer, score
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 router.get("/health/live", name="v2_live")(admin_routes.health)
@@ -51,27 +51,29 @@ async def v2_server(caller: AnyKey) -> ServerMetadata:
     return ServerMetadata(version=package_version("rarecast"))
 
 
-async def _live(service: TheService, name: str) -> Served:
+async def _live(service: TheService, name: str) -> LoadedModel:
     return await find_model(service, name)
 
 
-async def _numbered(service: TheService, name: str, number: VersionNumber) -> Served:
+async def _numbered(service: TheService, name: str, number: VersionNumber) -> LoadedModel:
     return await find_model(service, f"{name}:{number}")
 
 
 def _add_model_routes(path: str, find: Any, suffix: str) -> None:
     @router.get(path, name=f"v2_metadata{suffix}")
-    async def metadata(caller: AnyKey, served: Annotated[Served, Depends(find)]) -> ModelMetadata:
+    async def metadata(
+        caller: AnyKey, loaded: Annotated[LoadedModel, Depends(find)]
+    ) -> ModelMetadata:
         about = {
-            "name": served.name,
-            "versions": [str(served.version)],
-            "classes": served.model.classes.names,
+            "name": loaded.name,
+            "versions": [str(loaded.version)],
+            "classes": loaded.model.classes.names,
         }
-        return ModelMetadata.model_validate(about | tensors.describe(served.model))
+        return ModelMetadata.model_validate(about | tensors.describe(loaded.model))
 
     @router.get(f"{path}/ready", name=f"v2_model_ready{suffix}")
-    async def ready(caller: AnyKey, served: Annotated[Served, Depends(find)]) -> ModelReady:
-        return ModelReady(name=served.name)
+    async def ready(caller: AnyKey, loaded: Annotated[LoadedModel, Depends(find)]) -> ModelReady:
+        return ModelReady(name=loaded.name)
 
     @router.post(
         f"{path}/infer", name=f"v2_infer{suffix}", openapi_extra=_INFERENCE, response_model=None
@@ -80,33 +82,34 @@ def _add_model_routes(path: str, find: Any, suffix: str) -> None:
         request: Request,
         service: TheService,
         caller: Predictor,
-        served: Annotated[Served, Depends(find)],
+        loaded: Annotated[LoadedModel, Depends(find)],
         json_length: Annotated[int | None, Header(alias=tensors.BINARY_HEADER, ge=1)] = None,
     ) -> Response:
         """Takes a tensor per feature, or one matrix if all features are numbers."""
         body = await request.body()
         # Before decoding, the rows are unknown; none takes less than a byte per feature.
-        most_rows = len(body) / len(served.model.encoder.features)
-        if len(body) <= INLINE_BYTES and most_rows * served.seconds_per_row < INLINE_SECONDS:
-            return _infer(served, service.monitor, body, json_length)
-        return await run_in_threadpool(_infer, served, service.monitor, body, json_length)
+        most_rows = len(body) / len(loaded.model.schema.columns)
+        if len(body) <= INLINE_BYTES and most_rows * loaded.seconds_per_row < INLINE_SECONDS:
+            return _infer(loaded, service.observers, body, json_length)
+        return await run_in_threadpool(_infer, loaded, service.observers, body, json_length)
 
 
-def _infer(served: Served, monitor: Monitor, body: bytes, json_length: int | None) -> Response:
-    model, request = served.model, tensors.read_request(body, json_length)
-    encoded = model.encoder.encode_records(tensors.as_records(request.inputs, model))
-    decided, probabilities = model.score(encoded.matrix)
-    labels = [model.classes.names[k] for k in decided.tolist()]
-    outputs, binary = tensors.write_outputs(request, labels, probabilities)
-    monitor.observe(served, encoded, decided, probabilities)
+def _infer(
+    loaded: LoadedModel, observers: list[Observer], body: bytes, json_length: int | None
+) -> Response:
+    model, request = loaded.model, tensors.read_request(body, json_length)
+    rows = model.records.from_records(tensors.as_records(request.inputs, model))
+    for predictions in score(loaded, [rows], observers):
+        labels = [model.classes.names[k] for k in predictions.decided.tolist()]
+        outputs, binary = tensors.write_outputs(request, labels, predictions.probabilities)
     answer: dict[str, Any] = {
-        "model_name": served.name,
-        "model_version": str(served.version),
+        "model_name": loaded.name,
+        "model_version": str(loaded.version),
         "outputs": outputs,
     }
     if request.id is not None:
         answer["id"] = request.id
-    if notices := [*encoded.warnings, *(n for row in encoded.row_warnings.values() for n in row)]:
+    if notices := [*rows.warnings, *(n for row in rows.row_warnings.values() for n in row)]:
         answer["parameters"] = {"warnings": " ".join(notice.message for notice in notices[:10])}
     head = msgspec.json.encode(answer)
     if all(output.data is not None for output in outputs):

@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
-from rarecast import deletion, jobs, publishing, registry
+from rarecast import deletion
 from rarecast.api.dependencies import (
     Admin,
     AnyKey,
@@ -14,10 +14,11 @@ from rarecast.api.dependencies import (
     VersionNumber,
 )
 from rarecast.api.forms import AliasBody, EntryBody, ThresholdBody
-from rarecast.api.views import MethodView, ModelSummary, ModelView, VersionSummary, VersionView
-from rarecast.db import Window
+from rarecast.api.views import MethodView
 from rarecast.pages.rendering import SECURITY_HEADERS, render
-from rarecast.tables import Version
+from rarecast.registry import versions, views
+from rarecast.registry.views import ModelSummary, ModelView, VersionSummary, VersionView
+from rarecast.training import publishing
 from rarecast_models.catalogue.listing import METHODS
 
 router = APIRouter(tags=["models"])
@@ -33,34 +34,20 @@ def list_methods(caller: AnyKey) -> list[MethodView]:
 
 @router.get("/models")
 def list_models(service: TheService, caller: AnyKey, paging: Paged) -> list[ModelSummary]:
-    with service.db.begin() as session:
-        names = paging.items(registry.names(session, paging.window))
-        latest, aliases = registry.latest_versions(session, names), registry.aliases(session, names)
-    return [
-        ModelSummary(name=n, latest_version=latest[n], aliases=aliases[n])
-        for n in names
-        if n in latest
-    ]
+    return paging.items(views.list_models(service.db, paging.window))
 
 
 @router.get("/models/{name}")
 def get_model(service: TheService, caller: AnyKey, name: str) -> ModelView:
-    with service.db.begin() as session:
-        versions = registry.versions(session, name, Window(limit=1000)).items
-        return ModelView(
-            name=name,
-            latest_version=max((version.version for version in versions), default=0),
-            aliases=registry.aliases(session, [name])[name],
-            versions=[VersionSummary.model_validate(version) for version in versions],
-        )
+    return views.model_view(service.db, name)
 
 
 @router.delete("/models/{name}", status_code=204)
 def delete_model(service: TheService, caller: Admin, name: str, force: Force = False) -> None:
     """Delete every version. Always needs force."""
     with service.db.begin() as session:
-        deletion.delete_model(session, caller.actor, name, force)
-    service.erase_deleted()
+        deletion.delete_model(session, caller, name, force)
+    deletion.erase(service)
 
 
 @router.get("/models/{name}/versions")
@@ -68,19 +55,12 @@ def list_versions(
     service: TheService, caller: AnyKey, name: str, paging: Paged
 ) -> list[VersionSummary]:
     """The newest first."""
-    with service.db.begin() as session:
-        versions = paging.items(registry.versions(session, name, paging.window))
-    return [VersionSummary.model_validate(version) for version in versions]
+    return paging.items(views.list_versions(service.db, name, paging.window))
 
 
-def _view(version: Version) -> VersionView:
-    summary = dict(VersionSummary.model_validate(version))
-    return VersionView(**version.report | summary, options=version.options)
-
-
-def _created(version: Version, response: Response) -> VersionView:
+def _created(version: VersionView, response: Response) -> VersionView:
     response.headers["Location"] = f"/models/{version.model}/versions/{version.version}"
-    return _view(version)
+    return version
 
 
 @router.post("/models/{name}/versions", status_code=201)
@@ -88,14 +68,7 @@ def keep_entry(
     service: TheService, caller: Trainer, name: str, body: EntryBody, response: Response
 ) -> VersionView:
     """Make a version from an entry of a comparison, without refitting."""
-    version = publishing.copy_as_version(
-        service,
-        caller,
-        lambda session: jobs.get_candidate(session, body.job, body.entry),
-        name,
-        body.goal,
-        body.promote,
-    )
+    version = publishing.keep_entry(service, caller, name, **dict(body))
     return _created(version, response)
 
 
@@ -104,8 +77,7 @@ def get_version(
     service: TheService, caller: AnyKey, name: str, number: VersionNumber
 ) -> VersionView:
     """The full report. Every figure comes from rows that its fit never saw."""
-    with service.db.begin() as session:
-        return _view(registry.get_version(session, name, number))
+    return views.version_view(service.db, name, number)
 
 
 @router.get("/models/{name}/versions/{number}/report", response_class=HTMLResponse)
@@ -113,8 +85,8 @@ def get_report(
     service: TheService, caller: AnyKey, name: str, number: VersionNumber
 ) -> HTMLResponse:
     """The report as one printable page that needs no other file."""
-    version = get_version(service, caller, name, number)
-    return HTMLResponse(render("report", v=version), headers=SECURITY_HEADERS)
+    page = render("report", v=views.version_view(service.db, name, number))
+    return HTMLResponse(page, headers=SECURITY_HEADERS)
 
 
 @router.post("/models/{name}/versions/{number}/threshold", status_code=201)
@@ -127,14 +99,7 @@ def change_goal(
     response: Response,
 ) -> VersionView:
     """Make a new version with the same scores and another decision rule, without refitting."""
-    version = publishing.copy_as_version(
-        service,
-        caller,
-        lambda session: registry.get_version(session, name, number),
-        name,
-        body.goal,
-        body.promote,
-    )
+    version = publishing.change_goal(service, caller, name, number, **dict(body))
     return _created(version, response)
 
 
@@ -143,8 +108,8 @@ def delete_version(
     service: TheService, caller: Admin, name: str, number: VersionNumber, force: Force = False
 ) -> None:
     with service.db.begin() as session:
-        deletion.delete_version(session, caller.actor, name, number, force)
-    service.erase_deleted()
+        deletion.delete_version(session, caller, name, number, force)
+    deletion.erase(service)
 
 
 @router.put("/models/{name}/aliases/{alias}")
@@ -152,17 +117,12 @@ def set_alias(
     service: TheService, caller: Admin, name: str, alias: str, body: AliasBody
 ) -> ModelView:
     """Promote or roll back. A version that cannot be loaded is refused."""
-    with service.db.begin() as session:
-        version = registry.resolve(session, registry.Reference(name, None, body.version))
-    service.models.load(version)
-    with service.db.begin() as session:
-        registry.set_alias(session, caller.actor, name, alias, body.version)
-    service.models.refresh(name)
-    return get_model(service, caller, name)
+    service.models.set_alias(caller, name, alias, body.version)
+    return views.model_view(service.db, name)
 
 
 @router.delete("/models/{name}/aliases/{alias}", status_code=204)
 def delete_alias(service: TheService, caller: Admin, name: str, alias: str) -> None:
     with service.db.begin() as session:
-        registry.remove_alias(session, caller.actor, name, alias)
+        versions.remove_alias(session, caller.actor, name, alias)
     service.models.refresh(name)

@@ -1,32 +1,32 @@
 """`POST /predict`, as a bare ASGI handler. `scoring_routes` describes it for OpenAPI."""
 
 import tempfile
-from collections.abc import AsyncIterator, Callable, Iterable
-from functools import lru_cache, partial
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import BinaryIO, Literal, cast
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
-from starlette.responses import StreamingResponse
 
-from rarecast import prediction
 from rarecast.api.exchange import Exchange
-from rarecast.api.json_fields import json_object
-from rarecast.errors import ServiceError
-from rarecast.model_cache import Served
-from rarecast.prediction import Asked
+from rarecast.api.forms import json_object
+from rarecast.infra.errors import ServiceError
 from rarecast.service import Service
-from rarecast.settings import MIB
+from rarecast.serving.csv_answers import CsvAnswers
+from rarecast.serving.json_bodies import WHOLE_BYTES, JsonAnswers, as_json, json_rows
+from rarecast.serving.model_cache import LoadedModel
+from rarecast.serving.scoring import score
+from rarecast_models.encoding.files import FileReader
+from rarecast_models.encoding.rows import Rows
+from rarecast_models.errors import Notice
+from rarecast_models.reading.options import TableOptions
 from rarecast_models.request import parse
-from rarecast_models.tabular.encoded import Encoded
-from rarecast_models.tabular.options import TableOptions
 
 # Work up to this size is done on the event loop: handing it to a thread would take longer.
 INLINE_BYTES = 64 * 1024
 INLINE_SECONDS = 0.001
-# Up to this size a body is decoded in one go and answered from memory.
-WHOLE_BYTES = 2 * MIB
 
 _TABLE_TYPES = (b"csv", b"tab-separated", b"gzip", b"parquet", b"spreadsheet", b"ms-excel")
 
@@ -42,52 +42,65 @@ class PredictQuery(BaseModel):
     options: str = Field(default="{}", description="How to read the body, as a JSON object.")
 
 
+@dataclass(frozen=True, slots=True)
+class PredictRequest:
+    """All but the body. `reasons` is how many to give for each prediction."""
+
+    reference: str
+    reasons: int
+    lenient: bool
+    options: TableOptions | None
+    sends_table: bool
+    wants_csv: bool
+
+
 @lru_cache(maxsize=256)
-def _asked(query_string: bytes) -> Asked:
-    query = parse(PredictQuery, dict(parse_qsl(query_string.decode(errors="replace"))), "query")
-    given = json_object(query.options)
-    options = parse(TableOptions, given, "options") if given else None
-    return Asked(query.model, query.reasons * query.explain, query.errors == "report", options)
-
-
-@lru_cache(maxsize=64)
-def _is_table(content_type: bytes) -> bool:
-    """Anything else is taken for JSON, since `curl -d` labels it as a form."""
-    kind = content_type.partition(b";")[0].lower()
+def _read_request(query_string: bytes, content_type: bytes, accept: bytes) -> PredictRequest:
+    try:
+        fields = parse_qsl(query_string.decode(), errors="strict")
+    except UnicodeError:
+        raise ServiceError(400, "bad_request", "The query must be in UTF-8.") from None
+    query = parse(PredictQuery, dict(fields), "query")
+    given, kind = json_object(query.options), content_type.partition(b";")[0].lower()
     if kind.startswith(b"multipart/"):
         detail = "Send the file as the body: --data-binary @rows.csv -H 'Content-Type: text/csv'."
         raise ServiceError(415, "unsupported_media_type", detail)
-    return any(name in kind for name in _TABLE_TYPES)
+    return PredictRequest(
+        query.model,
+        query.reasons * query.explain,
+        query.errors == "report",
+        parse(TableOptions, given, "options") if given else None,
+        # Anything else is taken for JSON, since `curl -d` labels it as a form.
+        sends_table=any(name in kind for name in _TABLE_TYPES),
+        wants_csv=b"text/csv" in accept.partition(b"application/json")[0],
+    )
 
 
-async def find_model(service: Service, reference: str) -> Served:
+async def find_model(service: Service, reference: str) -> LoadedModel:
     return service.models.find(reference) or await run_in_threadpool(service.models.get, reference)
 
 
 async def predict(service: Service, exchange: Exchange) -> None:
-    exchange.scope["caller"].require("predict")
-    asked, headers = _asked(exchange.scope["query_string"]), exchange.headers
-    served = await find_model(service, asked.reference)
-    is_table = _is_table(headers.get(b"content-type", b""))
-    as_csv = b"text/csv" in headers.get(b"accept", b"").partition(b"application/json")[0]
-    exchange.expect(is_table)
-    if is_table:
-        return await _answer_table(service, exchange, served, asked, as_csv)
+    scope, header = exchange.scope, exchange.headers.get
+    scope["caller"].require("predict")
+    request = _read_request(
+        scope["query_string"], header(b"content-type", b""), header(b"accept", b"")
+    )
+    loaded = await find_model(service, request.reference)
+    exchange.expect(request.sends_table)
+    if request.sends_table:
+        with _spool() as file:
+            await exchange.save_body(file)
+            table = _table_rows(service, loaded, request, file)
+            return await _answer_in_thread(service, exchange, loaded, request, table)
     body = await exchange.body()
-    if as_csv or len(body) > WHOLE_BYTES:
-        batches = partial(prediction.json_batches, served, body, asked)
-        return await _answer_in_parts(service, exchange, served, asked, as_csv, batches)
-    is_small = asked.is_plain and len(body) <= INLINE_BYTES
-    encoded = prediction.encode_json(served, body, asked) if is_small else None
-    if encoded and len(encoded.matrix) * served.seconds_per_row < INLINE_SECONDS:
-        answers = served.model.answers(encoded, *await service.batcher.score(served, encoded))
-        return await exchange.send_json(prediction.as_json(served, encoded, answers))
-
-    def work() -> bytes:
-        rows = encoded or prediction.encode_json(served, body, asked)
-        return prediction.answer_at_once(served, service.monitor, rows, asked)
-
-    return await exchange.send_json(await run_in_threadpool(work))
+    batches: Iterable[Rows] = json_rows(loaded.model, body, request.options, request.lenient)
+    if len(body) <= INLINE_BYTES and not (request.reasons or request.wants_csv or request.options):
+        (rows,) = batches = list(batches)
+        if len(rows.values) * loaded.seconds_per_row < INLINE_SECONDS:
+            answers = await service.batcher.answer(loaded, rows)
+            return await exchange.send_json(as_json(loaded, answers, rows.warnings))
+    return await _answer_in_thread(service, exchange, loaded, request, batches)
 
 
 def _spool() -> BinaryIO:
@@ -95,49 +108,42 @@ def _spool() -> BinaryIO:
     return cast(BinaryIO, tempfile.SpooledTemporaryFile(WHOLE_BYTES))
 
 
-async def _answer_table(
-    service: Service, exchange: Exchange, served: Served, asked: Asked, as_csv: bool
-) -> None:
-    with _spool() as file:
-        more = True
-        while more:
-            part, more = await exchange.chunk()
-            file.write(part)
-        file.seek(0)
-        batches = partial(
-            served.model.encoder.encode_file,
-            file,
-            asked.options or TableOptions(),
-            service.settings.limits,
-            asked.report_errors,
-        )
-        await _answer_in_parts(service, exchange, served, asked, as_csv, batches)
+def _table_rows(
+    service: Service, loaded: LoadedModel, request: PredictRequest, file: BinaryIO
+) -> Iterator[Rows]:
+    options, limits = request.options or TableOptions(), service.settings.limits
+    yield from FileReader(loaded.model.schema, file, options, limits).rows(request.lenient)
 
 
-async def _answer_in_parts(
+async def _answer_in_thread(
     service: Service,
     exchange: Exchange,
-    served: Served,
-    asked: Asked,
-    as_csv: bool,
-    batches: Callable[[], Iterable[Encoded]],
+    loaded: LoadedModel,
+    request: PredictRequest,
+    batches: Iterable[Rows],
 ) -> None:
     """The whole answer is written before any is sent, so a bad row never cuts a 200 short."""
+
+    def write(out: BinaryIO) -> dict[str, Notice]:
+        writer = (
+            CsvAnswers(loaded.model, request.reasons > 0, request.lenient, out)
+            if request.wants_csv
+            else JsonAnswers(loaded, out)
+        )
+        warnings: dict[str, Notice] = {}
+        for predictions in score(loaded, batches, service.observers):
+            writer.write(loaded.model.answers(predictions, request.reasons))
+            warnings = {notice.code: notice for notice in predictions.rows.warnings} | warnings
+        writer.finish(list(warnings.values()))
+        return warnings
+
     with _spool() as out:
-        warnings = await run_in_threadpool(
-            lambda: prediction.write_answers(served, service.monitor, batches(), asked, as_csv, out)
-        )
-        headers = {"Content-Length": str(out.tell())}
-        if as_csv:
-            headers["Rarecast-Model"] = f"{served.name}:{served.version}"
-            headers["Rarecast-Warnings"] = ", ".join(notice.code for notice in warnings)
-        out.seek(0)
-
-        async def parts() -> AsyncIterator[bytes]:
-            while part := out.read(MIB):
-                yield part
-
-        response = StreamingResponse(
-            parts(), 200, headers, "text/csv" if as_csv else "application/json"
-        )
-        await response.stream_response(exchange.send)
+        codes = await run_in_threadpool(write, out)
+        headers = {"content-type": "application/json"}
+        if request.wants_csv:
+            headers = {
+                "content-type": "text/csv; charset=utf-8",
+                "rarecast-model": f"{loaded.name}:{loaded.version}",
+                "rarecast-warnings": ", ".join(codes),
+            }
+        await exchange.send_file(out, headers)

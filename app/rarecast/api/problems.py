@@ -5,17 +5,20 @@ from http import HTTPStatus
 from typing import Any
 
 import sqlalchemy as sa
+from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from rarecast.errors import ServiceError, disk_full
-from rarecast.telemetry import log
-from rarecast_models.errors import InputError, LimitError
+from rarecast.infra.errors import ServiceError, disk_full
+from rarecast.infra.telemetry import log
+from rarecast_models.errors import InputError, LimitError, describe_invalid
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER_SECONDS = "5"
+# FastAPI has handlers of its own for the last two, unless they are named.
+HANDLED = (Exception, HTTPException, RequestValidationError)
 
 
 class Problem(BaseModel):
@@ -35,6 +38,8 @@ def as_service_error(error: Exception) -> ServiceError:
         return ServiceError(
             413 if isinstance(error, LimitError) else 422, error.code, error.message
         )
+    if isinstance(error, RequestValidationError):
+        return _from_validation(error)
     if isinstance(error, HTTPException):
         return _from_framework(error)
     if isinstance(error, ClientDisconnect):
@@ -46,6 +51,14 @@ def as_service_error(error: Exception) -> ServiceError:
     log.error("request failed", exc_info=error)
     detail = "This is a fault in rarecast. The server's log has more under this X-Request-ID."
     return ServiceError(500, "internal_error", detail)
+
+
+def _from_validation(error: RequestValidationError) -> ServiceError:
+    errors = [{**e, "loc": e["loc"][1:] or e["loc"]} for e in error.errors()]
+    detail = describe_invalid(errors)
+    if any(e["loc"] == ("file",) and e["type"] == "value_error" for e in errors):
+        detail = "file: this is text, not a file. In curl, put @ before the path: -F file=@a.csv"
+    return ServiceError(422, "invalid_request", detail)
 
 
 def _from_framework(error: HTTPException) -> ServiceError:
@@ -63,7 +76,8 @@ def problem_response(error: Exception, path: str) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     if found.status in (429, 503):
         headers["Retry-After"] = RETRY_AFTER_SECONDS
-    detail = found.detail.encode(errors="replace").decode()
+    # A JSON field name may hold half of a surrogate pair, which UTF-8 cannot carry.
+    detail = found.detail.encode(errors="backslashreplace").decode()
     more: dict[str, Any] = found.more
     media_type = MEDIA_TYPE
     if path.startswith("/v2"):

@@ -1,28 +1,21 @@
 """/predict's description, /evaluate and drift."""
 
-from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Annotated, Any
 
-import numpy as np
 from fastapi import APIRouter, File, Query
 from starlette.concurrency import run_in_threadpool
 
-from rarecast import monitoring, registry, submission
 from rarecast.api.dependencies import Predictor, TheService, Trainer
 from rarecast.api.forms import MAX_VERSION, TableForm
-from rarecast.api.json_fields import json_object
 from rarecast.api.predict import PredictQuery
-from rarecast.api.views import DriftView, Evaluated, EvaluationView, Predictions
-from rarecast.errors import ServiceError
-from rarecast.service import Service
-from rarecast.storage import file_sha256
-from rarecast.tables import Version, now
-from rarecast_models.assessment import assess, paired_differences
-from rarecast_models.errors import Notice
-from rarecast_models.evaluation.drift import MIN_ROWS
-from rarecast_models.evaluation.held_out import Decision
-from rarecast_models.request import TrainOptions, parse
+from rarecast.api.views import Predictions
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.tables import now
+from rarecast.monitoring.drift import DriftView
+from rarecast.registry import versions
+from rarecast.serving import evaluation
+from rarecast.serving.evaluation import EvaluationView
 
 router = APIRouter(tags=["scoring"])
 
@@ -46,12 +39,7 @@ _PREDICT_BODY: dict[str, Any] = {
 )
 def predict(caller: Predictor, query: Annotated[PredictQuery, Query()]) -> Predictions:
     """Score one record, an array of records, or a table. `Accept: text/csv` gives CSV."""
-    raise AssertionError("the gate answers this route before the router sees it")
-
-
-def _resolve(service: Service, reference: str) -> Version:
-    with service.db.begin() as session:
-        return registry.resolve(session, registry.parse_reference(reference), with_report=True)
+    raise AssertionError("the gateway answers this route before the router sees it")
 
 
 @router.post("/evaluate")
@@ -65,33 +53,7 @@ def evaluate(
     form: Annotated[TableForm, File()],
 ) -> EvaluationView:
     """Test a model on a labelled table that it has not seen."""
-    versions = [_resolve(service, reference) for reference in model]
-    source = submission.pick_source(service, form.upload, form.dataset)
-    target, given = submission.inherit(source, form.target, json_object(form.options))
-    options = parse(TrainOptions, given, "options")
-    results, views = [], []
-    with submission.open_source(service, source) as file:
-        sha256 = file_sha256(file)
-        for version in versions:
-            loaded = service.models.load(version).model
-            goal = Decision(**version.report["decision"]).goal
-            found, scored = assess(loaded, goal, file, options, service.settings.limits, target)
-            found.warnings += _if_trained_on(version, sha256)
-            results.append((found, scored))
-            about = {"model": version.model, "version": version.version}
-            views.append(Evaluated(**dict(found) | about, classes=list(loaded.classes.names)))
-    if len(views) == 1:
-        return EvaluationView(**dict(views[0]), against=None, differences=None)
-    return EvaluationView(
-        **dict(views[0]), against=views[1], differences=paired_differences(results)
-    )
-
-
-def _if_trained_on(version: Version, sha256: str) -> list[Notice]:
-    if version.report["provenance"]["data_sha256"] != sha256:
-        return []
-    message = "The model was trained on this very file, so these figures flatter it."
-    return [Notice("evaluated_on_training_data", message)]
+    return evaluation.evaluate(service, service.models, caller, model, form.table(service))
 
 
 @router.get("/models/{name}/drift")
@@ -108,35 +70,10 @@ async def drift(
     ] = None,
 ) -> DriftView:
     """Compare the records scored in a window of time with the training rows."""
-    service.keep_books()
+    reference = versions.ModelRef(name, None if version else versions.LIVE, version)
+    service.flush_statistics()
     try:
         end = until.replace(tzinfo=until.tzinfo or UTC).astimezone(UTC) if until else now()
-        start = (end - timedelta(hours=hours)).replace(minute=0, second=0, microsecond=0)
+        return await run_in_threadpool(service.drift.report, caller, reference, hours, end)
     except OverflowError:
         raise ServiceError(422, "invalid_request", "until: the time is out of range.") from None
-    reference = registry.Reference(name, None if version else registry.LIVE, version)
-    return await run_in_threadpool(_drift, service, reference, start, end)
-
-
-def _drift(
-    service: Service, reference: registry.Reference, since: datetime, until: datetime
-) -> DriftView:
-    with suppress(ServiceError):
-        service.monitor.save()
-    with service.db.begin() as session:
-        version = registry.resolve(session, reference, with_report=True)
-    served = service.models.load(version)
-    with service.db.begin() as session:
-        found = monitoring.drift_between(session, served, since, until)
-    confusion = np.array(version.report["metrics"]["confusion_matrix"])
-    unflagged = confusion[:, served.model.classes.commonest].sum() / confusion.sum()
-    message = f"The window has {found.rows} rows; drift is judged from {MIN_ROWS}."
-    return DriftView(
-        **dict(found),
-        model=served.name,
-        version=served.version,
-        since=since,
-        until=until,
-        expected_alert_rate=1 - unflagged,
-        warnings=[] if found.enough_rows else [Notice("window_too_small", message)],
-    )

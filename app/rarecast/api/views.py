@@ -1,19 +1,12 @@
-"""What the routes answer."""
+"""Answers that only the API gives."""
 
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rarecast.jobs import Status
-from rarecast.keys import Scope
-from rarecast_models.comparison import Comparison
+from rarecast.auth.keys import Scope
 from rarecast_models.errors import Notice
-from rarecast_models.evaluation.drift import Drift
-from rarecast_models.evaluation.paired import Difference
-from rarecast_models.evaluation.report import Evaluation
-from rarecast_models.model_report import ModelReport
-from rarecast_models.tabular.profile import Profile
 
 
 class _Row(BaseModel):
@@ -30,66 +23,6 @@ class MethodView(BaseModel):
     name: str
     summary: str
     parameters: dict[str, Any] = Field(description="A JSON Schema.")
-
-
-class DatasetSummary(_Row):
-    id: str
-    filename: str
-    rows: int
-    size: int = Field(description="Bytes, as uploaded.")
-    sha256: str
-    created_at: datetime
-
-
-class DatasetView(DatasetSummary, Profile):
-    options: dict[str, Any]
-    models: list[str] = Field(description="The versions trained on it, as NAME:VERSION.")
-
-
-class JobSummary(_Row):
-    id: str
-    kind: Literal["train", "compare"]
-    status: Status
-    progress: float = Field(description="From 0 to 1.")
-    stage: str
-    dataset: str
-    model: str | None
-    method: str | None
-    version: int | None = Field(description="The version that it made, once it has succeeded.")
-    error: str | None = Field(description="Why it failed.")
-    error_code: str | None
-    created_at: datetime
-    started_at: datetime | None
-    finished_at: datetime | None
-
-
-class JobView(JobSummary):
-    comparison: Comparison | None = Field(description="The ranking, once a comparison succeeds.")
-
-
-class VersionSummary(_Row):
-    model: str
-    version: int
-    method: str
-    dataset: str
-    job: str | None
-    average_precision: float | None = Field(description="The mean over the rare classes.")
-    rare_f1: float | None
-    created_at: datetime
-
-
-class VersionView(ModelReport, VersionSummary):
-    options: dict[str, Any] = Field(description="As given for training.")
-
-
-class ModelSummary(BaseModel):
-    name: str
-    latest_version: int
-    aliases: dict[str, int]
-
-
-class ModelView(ModelSummary):
-    versions: list[VersionSummary] = Field(description="The newest first; up to 1,000 of them.")
 
 
 class Reason(BaseModel):
@@ -116,26 +49,6 @@ class Predictions(BaseModel):
     model: str
     version: int
     predictions: list[Prediction]
-    warnings: list[Notice]
-
-
-class Evaluated(Evaluation):
-    model: str
-    version: int
-    classes: list[str]
-
-
-class EvaluationView(Evaluated):
-    against: Evaluated | None = Field(description="The second model, when two are named.")
-    differences: dict[str, Difference] | None
-
-
-class DriftView(Drift):
-    model: str
-    version: int
-    since: datetime
-    until: datetime
-    expected_alert_rate: float = Field(description="On held-out rows, at training.")
     warnings: list[Notice]
 
 

@@ -1,4 +1,4 @@
-"""The `rarecast` command. Each command imports what it needs, so that the others start quickly."""
+"""The `rarecast` command. Only the server commands import the service, so the rest stay quick."""
 
 import typer
 

@@ -4,15 +4,15 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
+import httpx
 import typer
+from rich.console import Console
+from rich.progress import Progress
 
 from rarecast.cli.failures import fail, local_settings
 from rarecast.cli.tables import printable
-
-if TYPE_CHECKING:
-    import httpx
 
 Url = Annotated[str, typer.Option(envvar="RARECAST_URL", help="The service's address.")]
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -22,17 +22,13 @@ class Client:
     """Any refusal ends the command with the service's own explanation."""
 
     def __init__(self, url: str) -> None:
-        import httpx
-
         headers = {"Authorization": f"Bearer {_find_key()}"}
         self._http = httpx.Client(
             base_url=url, headers=headers, timeout=httpx.Timeout(None, connect=10)
         )
 
     @contextmanager
-    def stream(self, method: str, path: str, **arguments: Any) -> Iterator["httpx.Response"]:
-        import httpx
-
+    def stream(self, method: str, path: str, **arguments: Any) -> Iterator[httpx.Response]:
         try:
             with self._http.stream(method, path, **arguments) as response:
                 if "problem+json" in response.headers.get("content-type", ""):
@@ -53,9 +49,6 @@ class Client:
 
     def finish(self, job: dict[str, Any], title: str) -> dict[str, Any]:
         """Show a job's progress until it ends. Return it if it succeeded."""
-        from rich.console import Console
-        from rich.progress import Progress
-
         with Progress(console=Console(stderr=True), transient=True) as progress:
             bar = progress.add_task(title, total=1)
             while job["status"] in ("queued", "running"):

@@ -2,15 +2,13 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+from rarecast import synthetic
 from rarecast.cli.client import DEFAULT_URL, Client, Url
 from rarecast.cli.tables import show_metrics
-
-if TYPE_CHECKING:
-    from rarecast.synthetic import Records
 
 app = typer.Typer()
 
@@ -23,8 +21,6 @@ def demo(
     ] = None,
 ) -> None:
     """Train and score a synthetic fraud table and a synthetic thyroid-like table."""
-    from rarecast import synthetic
-
     client = Client(url)
     typer.echo("Both tables are synthetic. Their figures say nothing about real data.")
     for kind, make in (("fraud", synthetic.fraud), ("thyroid", synthetic.thyroid)):
@@ -47,7 +43,7 @@ def _train(client: Client, name: str, table: bytes, columns: list[str]) -> Any:
     return client.call("GET", f"/models/{name}/versions/{job['version']}")
 
 
-def _score(client: Client, report: Any, unseen: "Records") -> None:
+def _score(client: Client, report: Any, unseen: synthetic.Records) -> None:
     target, reference = report["target"], f"{report['model']}:{report['version']}"
     case = next(record for record in unseen if record[target] == report["positive_class"])
     record = {name: value for name, value in case.items() if name != target}

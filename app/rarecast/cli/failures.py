@@ -7,8 +7,8 @@ from typing import NoReturn
 import typer
 from pydantic import ValidationError
 
-from rarecast.errors import ServiceError
-from rarecast.settings import Settings
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.settings import Settings
 
 
 def fail(message: str) -> NoReturn:

@@ -23,13 +23,13 @@ class ScopeChoice(StrEnum):
 
 @contextmanager
 def _session() -> Iterator["Session"]:
-    from rarecast.db import Database
-    from rarecast.migration import migrate_database
+    from rarecast.infra.db import Database
+    from rarecast.infra.migration import migrate_database
 
     with local_settings() as settings:
         if settings.database_url is None and not settings.data_dir.exists():
             fail(f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR.")
-        migrate_database(settings, for_api=False)
+        migrate_database(settings)
         with Database(settings).begin() as session:
             yield session
 
@@ -39,7 +39,7 @@ def create(
     name: str, scope: Annotated[list[ScopeChoice], typer.Option(help="May be given several times.")]
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    from rarecast import keys
+    from rarecast.auth import keys
 
     scopes: list[Any] = [choice.value for choice in scope]
     with _session() as session:
@@ -51,8 +51,8 @@ def create(
 @app.command("list")
 def list_keys() -> None:
     """Show each key's id, scopes and name."""
-    from rarecast import keys
-    from rarecast.db import Window
+    from rarecast.auth import keys
+    from rarecast.infra.db import Window
 
     with _session() as session:
         for key in keys.listing(session, Window(limit=2**31 - 1)).items:
@@ -63,7 +63,7 @@ def list_keys() -> None:
 @app.command()
 def revoke(key_id: str) -> None:
     """Revoke a key by its id."""
-    from rarecast import keys
+    from rarecast.auth import keys
 
     with _session() as session:
         keys.revoke(session, keys.LOCAL_ACTOR, key_id)

@@ -9,11 +9,12 @@ from contextlib import ExitStack
 from typing import Annotated
 
 import typer
+import uvicorn
 
 from rarecast.cli.failures import local_settings
-from rarecast.processes import collect_garbage_seldom, signal_self_after, supervised_worker
-from rarecast.settings import Settings
-from rarecast.telemetry import set_up_logging
+from rarecast.infra.processes import signal_self_after, supervised_worker
+from rarecast.infra.settings import Settings
+from rarecast.infra.telemetry import set_up_logging
 
 app = typer.Typer()
 
@@ -46,49 +47,47 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
     """Run a worker alone."""
     if supervised:
         signal_self_after(lambda: os.read(0, 1), signal.SIGTERM)
-        # Let the API process have the processor while both start.
+        # Requests come first when the API and this worker share a machine.
         os.nice(10)
-    from rarecast.migration import migrate_database
-    from rarecast.worker.run import run_worker
+    from rarecast.infra.migration import migrate_database
+    from rarecast.training.worker.run import run_worker
 
     with local_settings() as settings:
         set_up_logging()
-        migrate_database(settings, for_api=False)
+        migrate_database(settings)
         run_worker(settings)
 
 
 @app.command()
 def migrate() -> None:
     """Bring the database up to date. The other commands do this too as they start."""
-    from rarecast.migration import migrate_database
+    from rarecast.infra.migration import migrate_database
 
     with local_settings() as settings:
-        migrate_database(settings, for_api=False)
+        migrate_database(settings)
     typer.echo("The database is up to date.")
 
 
 @app.command("compile")
 def compile_ahead() -> None:
     """Compile the numeric kernels now. Otherwise each compiles at its first use."""
-    from rarecast.worker.warm_up import compile_kernels
+    from rarecast.training.worker.warm_up import compile_kernels
 
     for method in compile_kernels():
         typer.echo(f"Compiled {method}.")
 
 
 def _prepare(settings: Settings) -> None:
-    collect_garbage_seldom()
-    from rarecast.migration import migrate_database
+    from rarecast.auth.keys import set_first_key
+    from rarecast.infra.migration import migrate_database
 
     set_up_logging()
-    migrate_database(settings, for_api=True)
+    migrate_database(settings, then=set_first_key)
     # uvicorn raises the signal again once it has drained; ending normally lets us clean up.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
 def _run_api(settings: Settings, host: str, port: int, workers: int) -> None:
-    import uvicorn
-
     typer.echo(_welcome(settings, host, port))
     with ExitStack() as stack:
         if workers > 1:

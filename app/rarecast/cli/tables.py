@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")]
 # Wide enough that a script finds each row on one line.
@@ -24,10 +27,6 @@ def show_json(answer: Any) -> None:
 
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     table = Table(
         *(Column(h, overflow="fold") for h in headings), box=box.SIMPLE_HEAD, show_edge=False
     )

@@ -10,10 +10,10 @@ from markupsafe import Markup
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rarecast import sign_ins
 from rarecast.api.dependencies import TheService
-from rarecast.errors import ServiceError
-from rarecast.keys import Caller, digest
+from rarecast.auth import sign_ins
+from rarecast.auth.keys import Caller, digest
+from rarecast.infra.errors import ServiceError
 from rarecast.pages.rendering import SECURITY_HEADERS, render
 from rarecast.service import Service
 

@@ -2,8 +2,7 @@
 
 from fastapi import Depends, FastAPI, Request, Response
 
-from rarecast.api.problems import as_service_error
-from rarecast.api.validation import HANDLED, in_our_words
+from rarecast.api.problems import HANDLED, as_service_error
 from rarecast.console import access, model_pages, training_pages
 from rarecast.service import Service
 
@@ -24,6 +23,6 @@ def build_console(service: Service) -> FastAPI:
 
 
 async def _error_page(request: Request, error: Exception) -> Response:
-    found = as_service_error(in_our_words(error))
+    found = as_service_error(error)
     title = _TITLES.get(found.status, "That did not work")
     return access.page(request, "error", found.status, title=title, error=found)

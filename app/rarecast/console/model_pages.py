@@ -3,15 +3,19 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
+from fastapi.responses import HTMLResponse
 from starlette.concurrency import run_in_threadpool
 
-from rarecast import registry
-from rarecast.api import model_routes, scoring_routes
 from rarecast.api.dependencies import Admin, AnyKey, Predictor, TheService, Trainer, VersionNumber
-from rarecast.api.forms import MAX_VERSION, AliasBody, ThresholdBody
-from rarecast.api.views import Prediction, VersionView
+from rarecast.api.forms import MAX_VERSION
+from rarecast.api.views import Prediction
 from rarecast.console.access import go_to, page
-from rarecast.errors import ServiceError
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.tables import now
+from rarecast.pages.rendering import SECURITY_HEADERS, render
+from rarecast.registry import versions, views
+from rarecast.registry.views import VersionView
+from rarecast.training import publishing
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation.curves import PrecisionRecall
 from rarecast_models.evaluation.goals import FixedThreshold
@@ -33,10 +37,8 @@ class VersionPage:
         number: VersionNumber,
     ) -> None:
         self._request = request
-        self.version: VersionView = model_routes.get_version(service, caller, name, number)
-        self._is_live = (
-            model_routes.get_model(service, caller, name).aliases.get(registry.LIVE) == number
-        )
+        self.version: VersionView = views.version_view(service.db, name, number)
+        self._is_live = views.model_view(service.db, name).aliases.get(versions.LIVE) == number
 
     @property
     def steps(self) -> PrecisionRecall | None:
@@ -55,7 +57,7 @@ Tabs = Annotated[VersionPage, Depends()]
 
 @router.get("")
 def model_page(request: Request, service: TheService, caller: AnyKey, name: str) -> Response:
-    return page(request, "model", model=model_routes.get_model(service, caller, name))
+    return page(request, "model", model=views.model_view(service.db, name))
 
 
 @router.post("/promote")
@@ -65,8 +67,8 @@ def promote(
     name: str,
     version: Annotated[int, Form(ge=1, le=MAX_VERSION)],
 ) -> Response:
-    model = model_routes.set_alias(service, caller, name, registry.LIVE, AliasBody(version=version))
-    return go_to(f"/console/models/{model.name}")
+    service.models.set_alias(caller, name, versions.LIVE, version)
+    return go_to(f"/console/models/{name}")
 
 
 @router.get("/versions/{number}")
@@ -74,7 +76,9 @@ def version_page(tabs: Tabs) -> Response:
     return tabs.show("version")
 
 
-router.get("/versions/{number}/report")(model_routes.get_report)
+@router.get("/versions/{number}/report")
+def report_page(tabs: Tabs) -> Response:
+    return HTMLResponse(render("report", v=tabs.version), headers=SECURITY_HEADERS)
 
 
 @router.get("/versions/{number}/threshold")
@@ -94,9 +98,8 @@ def save_threshold(
 ) -> Response:
     if tabs.steps is None or step >= len(tabs.steps.threshold):
         raise ServiceError(422, "invalid_request", "The slider has no such step.")
-    body = ThresholdBody(goal=FixedThreshold(threshold=tabs.steps.threshold[step]))
-    old = tabs.version
-    new = model_routes.change_goal(service, caller, old.model, old.version, body, Response())
+    old, goal = tabs.version, FixedThreshold(threshold=tabs.steps.threshold[step])
+    new = publishing.change_goal(service, caller, old.model, old.version, goal)
     return go_to(f"/console/models/{new.model}/versions/{new.version}")
 
 
@@ -127,12 +130,12 @@ async def try_record(
 
 
 @router.get("/versions/{number}/drift")
-async def drift_page(
+def drift_page(
     tabs: Tabs,
     service: TheService,
     caller: Trainer,
     hours: Annotated[float, Query(gt=0, le=1e6)] = 24,
 ) -> Response:
-    version = tabs.version
-    found = await scoring_routes.drift(service, caller, version.model, version.version, hours)
-    return await run_in_threadpool(tabs.show, "drift", drift=found, hours=hours)
+    reference = versions.ModelRef(tabs.version.model, None, tabs.version.version)
+    found = service.drift.report(caller, reference, hours, now())
+    return tabs.show("drift", drift=found, hours=hours)

@@ -6,14 +6,13 @@ import json
 import shlex
 from functools import cache
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from rarecast.pages import charts
 from rarecast_models.evaluation.goals import Goal, goal_name
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
 
 STYLE = files(__package__).joinpath("style.css").read_text()
 _STYLE_HASH = base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
@@ -66,12 +65,7 @@ def _short(value: Any) -> str:
 
 
 @cache
-def _environment() -> "Environment":
-    # Most API processes never show a page.
-    from jinja2 import Environment, PackageLoader, StrictUndefined
-
-    from rarecast.pages import charts
-
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 class Parameters(BaseModel):
     """A method's parameters. Every field has a default, bounds and a description."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     def in_use(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
+from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import goals
 from rarecast_models.evaluation.ranking import Ranking
 from rarecast_models.evaluation.rules import AmountRule, CostRule, Rule, ThresholdRule
 from rarecast_models.evaluation.wilson import wilson
-from rarecast_models.tabular.labels import match_label
+from rarecast_models.profiling.labels import match_label
 
 # Candidate thresholds for F1, evenly spaced in log odds.
 _LOG_ODDS = np.linspace(-12, 6, 361)
@@ -35,10 +36,10 @@ class Classes:
         return [k for k in range(len(self.names)) if k != self.commonest or k == self.positive]
 
 
-def check_goal(goal: goals.Goal, classes: Classes, has_amounts: bool) -> None:
+def check_goal(goal: goals.Goal, classes: Classes, schema: Schema) -> None:
     if isinstance(goal, goals.CostMatrix):
         _cost_matrix(goal, classes)
-    if isinstance(goal, goals.ReviewCost) and not has_amounts:
+    if isinstance(goal, goals.ReviewCost) and schema.amount_column not in schema.feature_names:
         raise InputError(
             "amount_column_needed",
             "The goal review_cost weighs each row by its amount. Train with the option "

@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.features.features import Features
+from rarecast_models.kernels.compiling import kernel
 from rarecast_models.sample import Sample
-from rarecast_models.scoring.kernel import kernel
-from rarecast_models.tabular.encoder import Encoder
 
 EDGES = 13
 MISSING, UNSEEN, BINS = EDGES + 1, EDGES + 2, EDGES + 3
@@ -115,11 +115,11 @@ def _cuts(values: Floats, counts: Ints) -> Floats:
     return np.unique([np.nextafter(values[0], -np.inf), *inner, values[-1]])
 
 
-def compare(reference: Reference, counts: Ints, encoder: Encoder) -> Drift:
+def compare(reference: Reference, counts: Ints, features: Features) -> Drift:
     rows = int(counts[-2].sum())
-    features = {}
-    for number, feature in enumerate(encoder.features):
-        column = encoder.source_feature.index(number)
+    shifts = {}
+    for number, feature in enumerate(features.schema.columns):
+        column = features.owners.index(number)
         expected, seen = reference.counts[column], counts[column]
         if feature.type == "datetime":
             # New records always have new dates, so only whether there is one is compared.
@@ -128,7 +128,7 @@ def compare(reference: Reference, counts: Ints, encoder: Encoder) -> Drift:
             )
         else:
             shift = _shift(expected, seen)
-        features[feature.name] = FeatureShift(
+        shifts[feature.name] = FeatureShift(
             **dict(shift),
             missing_rate=seen[MISSING] / rows if rows else None,
             training_missing_rate=expected[MISSING] / expected.sum(),
@@ -137,7 +137,7 @@ def compare(reference: Reference, counts: Ints, encoder: Encoder) -> Drift:
     return Drift(
         rows=rows,
         enough_rows=rows >= MIN_ROWS,
-        features=features,
+        features=shifts,
         score=_shift(reference.counts[-2], counts[-2]),
         alert_rate=counts[-1, 0] / rows if rows else None,
     )

@@ -15,7 +15,7 @@ from rarecast_models.evaluation.plan import Folds
 from rarecast_models.evaluation.report import Evaluation, evaluate
 from rarecast_models.evaluation.rules import CostRule, NativeRule, Rule, ThresholdRule
 from rarecast_models.evaluation.wilson import wilson
-from rarecast_models.tabular.subgroups import Subgroups
+from rarecast_models.profiling.subgroups import Subgroups
 
 # The codes of the warnings that a change of goal replaces.
 GOAL_WARNINGS = ("goal_not_met", "undefined_metric")
@@ -71,7 +71,7 @@ class HeldOut:
         fold = self.folds.count if fold is None else fold
         if goal == "native":
             return NativeRule(None if self.native_weights is None else self.native_weights[fold])
-        rows = np.isin(self.fold, self.folds.choosers(fold))
+        rows = np.isin(self.fold, self.folds.tuning_folds(fold))
         probabilities = self.calibrations[fold].apply(self.scores[rows])
         return choose_rule(
             goal, self.classes, probabilities, self.labels[rows], self._amounts(rows)

@@ -7,9 +7,9 @@ import numpy as np
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.evaluation.splits import Split, group_numbers, stratified_folds
+from rarecast_models.kernels.compiling import inline, kernel
+from rarecast_models.profiling.duplicates import duplicate_groups
 from rarecast_models.sample import Sample
-from rarecast_models.scoring.kernel import inline, kernel
-from rarecast_models.tabular.duplicates import duplicate_groups
 
 # Large tables give steady figures from fewer fits.
 LARGE_TABLE = 100_000
@@ -29,7 +29,7 @@ class Folds:
     count: int
     in_time_order: bool
 
-    def choosers(self, fold: int) -> list[int]:
+    def tuning_folds(self, fold: int) -> list[int]:
         """`fold == count` stands for the served model, for which every fold chooses."""
         if self.in_time_order:
             return list(range(max(fold, 1)))

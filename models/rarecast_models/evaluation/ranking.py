@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Ints
-from rarecast_models.scoring.kernel import kernel
+from rarecast_models.kernels.compiling import kernel
 
 
 class Ranking:

@@ -10,7 +10,7 @@ from rarecast_models.evaluation.goals import CostMatrix, Goal, ReviewCost
 from rarecast_models.evaluation.intervals import Intervals, bootstrap, intervals
 from rarecast_models.evaluation.metrics import Metrics, Scored, measure, undefined_warnings
 from rarecast_models.evaluation.rules import AmountRule, CostRule, Rule
-from rarecast_models.tabular.subgroups import Subgroups
+from rarecast_models.profiling.subgroups import Subgroups
 
 MAX_SUBGROUPS = 50
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
-from rarecast_models.scoring.kernel import kernel
+from rarecast_models.kernels.compiling import kernel
 
 
 @dataclass(frozen=True, eq=False)

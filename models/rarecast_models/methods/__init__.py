@@ -1,1 +1,1 @@
-"""One builder per catalogue entry."""
+"""A folder for each method. `builders` lists them."""

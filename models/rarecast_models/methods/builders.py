@@ -1,12 +1,18 @@
-"""The builder for each catalogue entry but `auto`."""
+"""The builder for each catalogue entry."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from rarecast_models.methods import baboost, c45, ded_knn, ensembles, ksid, rebalancing, standard
-from rarecast_models.methods.cross_fit import CrossFit, Task, fit_each
-from rarecast_models.methods.fit import Fit, Run
+from rarecast_models.learners.cross_fit import CrossFit, Task, fit_each
+from rarecast_models.learners.fit import Fit, Run
+from rarecast_models.methods.auto import build as auto
+from rarecast_models.methods.baboost import build as baboost
+from rarecast_models.methods.c45 import build as c45
+from rarecast_models.methods.ded_knn import build as ded_knn
+from rarecast_models.methods.ksid import build as ksid
+from rarecast_models.methods.standard import build as standard
+from rarecast_models.methods.standard import ensembles, rebalancing
 from rarecast_models.sample import Sample
 
 CrossFitter = Callable[[Task, Any], CrossFit]
@@ -21,6 +27,7 @@ def _after(rebalance: standard.Rebalance) -> CrossFitter:
 
 
 BUILDERS: dict[str, CrossFitter] = {
+    "auto": auto.cross_fit,
     "ksid": _per_fold(ksid.build),
     "baboost": _per_fold(baboost.build),
     "c45": _per_fold(c45.build_tree),

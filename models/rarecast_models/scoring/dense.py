@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast_models.arrays import Floats
+from rarecast_models.kernels.compiling import kernel
 from rarecast_models.scoring.embedding import Embedding
-from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.links import softmax
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
+from rarecast_models.kernels.compiling import kernel
 from rarecast_models.sample import Sample
-from rarecast_models.scoring.kernel import kernel
 
 # What an axis holds. Zero and above is the code of the category that it flags.
 NUMBER = -1

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast_models.arrays import Bools, Floats, Int32s, Ints
-from rarecast_models.scoring.kernel import kernel
-from rarecast_models.scoring.machine import lowest_bit
+from rarecast_models.kernels.compiling import kernel
+from rarecast_models.kernels.instructions import lowest_bit
 from rarecast_models.scoring.nodes import LEAF, Nodes, goes_left
 
 BLOCK = 64

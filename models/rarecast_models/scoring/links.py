@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarecast_models.arrays import Floats
-from rarecast_models.scoring.kernel import kernel
+from rarecast_models.kernels.compiling import kernel
 
 
 @kernel

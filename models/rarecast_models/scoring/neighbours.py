@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
+from rarecast_models.kernels.compiling import kernel
 from rarecast_models.scoring.embedding import Embedding
-from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.links import share
 from rarecast_models.scoring.search import Index
 

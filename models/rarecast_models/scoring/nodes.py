@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Int32s
-from rarecast_models.scoring.kernel import inline
+from rarecast_models.kernels.compiling import inline
 
 LEAF = -1
 

@@ -8,8 +8,8 @@ scan of all points, to the last bit, whichever way the search went.
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints, Singles
+from rarecast_models.kernels.compiling import kernel
 from rarecast_models.progress import Progress, unwatched
-from rarecast_models.scoring.kernel import kernel
 from rarecast_models.scoring.search_layout import fit_frame, lay_out, to_frame
 from rarecast_models.scoring.search_walk import BATCH, Work, nearest_leaves, search
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast_models.arrays import Floats, Ints, Singles
-from rarecast_models.scoring.kernel import kernel
-from rarecast_models.scoring.lanes import LANES
+from rarecast_models.kernels.compiling import kernel
+from rarecast_models.kernels.lanes import LANES
 
 # The frame and each cut need only be good, so they are judged on this many evenly spread points.
 FRAME_SAMPLE = 2048

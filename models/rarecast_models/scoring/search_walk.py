@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints, Singles
-from rarecast_models.scoring import lanes
-from rarecast_models.scoring.kernel import kernel
-from rarecast_models.scoring.lanes import LANES
-from rarecast_models.scoring.machine import lowest_bit
+from rarecast_models.kernels import lanes
+from rarecast_models.kernels.compiling import kernel
+from rarecast_models.kernels.instructions import lowest_bit
+from rarecast_models.kernels.lanes import LANES
 from rarecast_models.scoring.search_layout import Layout
 
 # This many queries visit a group in turn, while its leaves are in the cache.

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rarecast_models.arrays import Floats, Int32s
-from rarecast_models.scoring.kernel import kernel
+from rarecast_models.kernels.compiling import kernel
 from rarecast_models.scoring.nodes import LEAF, Nodes, goes_left
 
 # Walks that advance in turn, so that one's wait for memory overlaps with the others' work.

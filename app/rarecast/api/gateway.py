@@ -1,0 +1,85 @@
+"""The outermost ASGI layer: every request is identified, authenticated and logged here.
+
+The key is checked before any of the body is read. `/predict` is answered from here too, because
+FastAPI's routing would cost several times what scoring a record does.
+"""
+
+from functools import lru_cache
+from time import perf_counter
+
+from starlette.concurrency import run_in_threadpool
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from rarecast.api.exchange import Admission, Exchange
+from rarecast.api.predict import predict
+from rarecast.api.problems import problem_response
+from rarecast.auth.keys import Caller, digest
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.telemetry import request_id
+from rarecast.service import Service
+
+OPEN_PATHS = frozenset(
+    {"/health", "/health/live", "/health/ready", "/v2/health/live", "/v2/health/ready"}
+    | {"/docs", "/openapi.json"}
+)
+_METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
+
+
+class Gateway:
+    def __init__(self, api: ASGIApp, console: ASGIApp, service: Service) -> None:
+        self._api, self._console, self._service = api, console, service
+        self._admission = Admission(service.settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._api(scope, receive, send)
+        started = perf_counter()
+        exchange = Exchange(scope, receive, send, self._admission)
+        request_id.set(exchange.id)
+        path, method = scope["path"], scope["method"]
+        is_predict = path == "/predict" and method == "POST"
+        # The console checks its own cookie.
+        is_console = path == "/" or path.startswith("/console/")
+        try:
+            if not (is_console or path in OPEN_PATHS or path.startswith("/docs/")):
+                key = _key_digest(exchange.headers.get(b"authorization", b""))
+                scope["caller"] = self._service.keys.find(key) or await self._look_up(key)
+            if is_predict:
+                await predict(self._service, exchange)
+            else:
+                exchange.expect(
+                    exchange.headers.get(b"content-type", b"").startswith(b"multipart/")
+                )
+                app = self._console if is_console else self._api
+                await app(scope, exchange.receive, exchange.send)
+        except Exception as error:
+            # FastAPI answers through the same handler, and then raises again.
+            if not exchange.status:
+                await problem_response(error, path)(scope, receive, exchange.send)
+        finally:
+            exchange.close()
+            route = path if is_predict else getattr(scope.get("route"), "path", "other")
+            self._service.stats.record(
+                exchange.id,
+                method if method in _METHODS else "other",
+                route,
+                exchange.status,
+                perf_counter() - started,
+                scope["caller"].key_id if "caller" in scope else None,
+            )
+            self._service.schedule_flush()
+        return None
+
+    async def _look_up(self, key: str) -> Caller:
+        caller = await run_in_threadpool(self._service.keys.look_up, key)
+        if caller is None:
+            raise ServiceError(401, "invalid_key", "The API key is unknown or has been revoked.")
+        return caller
+
+
+@lru_cache(maxsize=64)
+def _key_digest(header: bytes) -> str:
+    scheme, _, secret = header.partition(b" ")
+    if scheme.lower() != b"bearer" or not secret:
+        raise ServiceError(401, "missing_key", "Send the header Authorization: Bearer YOUR_KEY.")
+    return digest(secret.strip())

@@ -1,0 +1,1 @@
+"""API keys, console sign-ins and the audit trail."""

@@ -1,0 +1,1 @@
+"""Settings, the database, file storage, logging and processes."""

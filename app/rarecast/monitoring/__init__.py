@@ -1,0 +1,1 @@
+"""Drift, request statistics and Prometheus metrics."""

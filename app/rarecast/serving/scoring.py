@@ -1,0 +1,33 @@
+"""The one place where the service scores rows, and where observers see what it answered."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Protocol
+
+from rarecast.serving.model_cache import LoadedModel
+from rarecast_models.encoding.rows import Rows
+from rarecast_models.model import Predictions
+
+
+class Observation(Protocol):
+    """What an observer gathers from one request."""
+
+    def add(self, predictions: Predictions) -> None: ...
+
+    def commit(self) -> None:
+        """Called only if every batch was scored, so a refused request leaves no trace."""
+
+
+Observer = Callable[[LoadedModel], Observation]
+
+
+def score(
+    loaded: LoadedModel, batches: Iterable[Rows], observers: Sequence[Observer]
+) -> Iterator[Predictions]:
+    observations = [observer(loaded) for observer in observers]
+    for rows in batches:
+        predictions = loaded.model.score(rows)
+        for observation in observations:
+            observation.add(predictions)
+        yield predictions
+    for observation in observations:
+        observation.commit()

@@ -1,0 +1,1 @@
+"""Training jobs, from their submission to a new version."""

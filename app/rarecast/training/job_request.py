@@ -1,0 +1,81 @@
+"""What a job is to do. It is stored with the job, so later releases must still read it."""
+
+from collections import Counter
+from typing import Any
+
+from pydantic import BaseModel
+
+from rarecast.datasets.uploads import TableInput
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.tables import Json
+from rarecast.registry.versions import check_name
+from rarecast.registry.views import VersionView
+from rarecast_models.comparison import BASELINE
+from rarecast_models.request import MethodChoice, TrainOptions, parse
+
+MAX_ENTRIES = 32
+_OF_ONE_FILE = ("encoding", "delimiter", "header_line", "sheet", "decimal", "date_order")
+
+
+class JobRequest(BaseModel):
+    """With a `model` to add a version to, there is one method. Without, they are compared."""
+
+    model: str | None
+    target: str
+    methods: list[MethodChoice]
+    options: Json
+    promote: bool = False
+
+    def options_for(self, entry: MethodChoice) -> Json:
+        return self.options | {"parameters": entry.parameters}
+
+
+def to_train(table: TableInput, name: str, method: str, promote: bool = False) -> JobRequest:
+    parameters = parse(TrainOptions, table.options, "options").parameters
+    return JobRequest(
+        model=check_name(name),
+        target=_required(table.target),
+        methods=[MethodChoice(method=method, parameters=parameters)],
+        options=table.options,
+        promote=promote,
+    )
+
+
+def to_retrain(table: TableInput, version: VersionView, promote: bool) -> JobRequest:
+    """A version's options carry over, less those that describe only its own file."""
+    options = {name: value for name, value in version.options.items() if name not in _OF_ONE_FILE}
+    table = TableInput(table.source, table.target or version.target, options | table.options)
+    return to_train(table, version.model, version.method, promote)
+
+
+def to_compare(table: TableInput, methods: list[Any]) -> JobRequest:
+    if table.options.get("parameters"):
+        detail = 'Give each method its own parameters: [{"method": "smote", "parameters": {...}}].'
+        raise ServiceError(422, "invalid_option", detail)
+    if not 0 < len(methods) <= MAX_ENTRIES:
+        raise ServiceError(422, "invalid_option", f"methods: name 1 to {MAX_ENTRIES} of them.")
+    given = [m if isinstance(m, dict) else {"method": m} for m in methods]
+    entries = [parse(MethodChoice, m, "methods") for m in given]
+    baseline = MethodChoice(method=BASELINE)
+    entries = [baseline, *(entry for entry in entries if entry != baseline)]
+    target = _required(table.target)
+    return JobRequest(model=None, target=target, methods=_named(entries), options=table.options)
+
+
+def _named(entries: list[MethodChoice]) -> list[MethodChoice]:
+    """Name each entry after its method, with a number where that is taken."""
+    named: dict[str, MethodChoice] = {}
+    tries: Counter[str] = Counter()
+    for entry in entries:
+        name = stem = entry.name or entry.method
+        while name in named:
+            tries[stem] += 1
+            name = f"{stem}-{tries[stem] + 1}"
+        named[name] = entry.model_copy(update={"name": name})
+    return list(named.values())
+
+
+def _required(target: str | None) -> str:
+    if not target:
+        raise ServiceError(422, "target_required", "Name the label column: -F target=COLUMN.")
+    return target

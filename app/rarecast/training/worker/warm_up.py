@@ -1,0 +1,30 @@
+"""Compiling every kernel ahead of use, by putting a small table through every method."""
+
+import io
+import warnings
+from collections.abc import Iterator
+
+from rarecast import synthetic
+from rarecast_models import artifact
+from rarecast_models.catalogue.listing import METHODS
+from rarecast_models.encoding.files import FileReader
+from rarecast_models.model import Model
+from rarecast_models.profiling.table import read_table
+from rarecast_models.reading.options import Limits
+from rarecast_models.request import TrainOptions
+from rarecast_models.training import train
+
+
+def compile_kernels() -> Iterator[str]:
+    """Yield each method's name once its kernels are cached."""
+    days = (f"2024-01-{1 + row % 28:02}" for row in range(600))
+    records = [r | {"seen": day} for r, day in zip(synthetic.thyroid(600), days, strict=True)]
+    options = TrainOptions(folds=2)
+    content = synthetic.as_csv(records)
+    table = read_table(io.BytesIO(content), "diagnosis")
+    for method in METHODS:
+        with warnings.catch_warnings(action="ignore"):
+            model = artifact.loads(artifact.dumps(train(table, method, options).model), Model)
+        model.predict(records[:2], reasons=1)
+        list(FileReader(model.schema, io.BytesIO(content), options, Limits()).rows())
+        yield method

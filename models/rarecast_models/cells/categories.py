@@ -1,0 +1,98 @@
+"""Categories and labels: merging the spellings of each, and finding one again."""
+
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rarecast_models.arrays import Ints
+from rarecast_models.cells.numbers import read_numeral
+from rarecast_models.cells.text import key_of
+
+_TRUTH_PAIRS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"))
+TRUTH_WORDS = {word: 1.0 - side for pair in _TRUTH_PAIRS for side, word in enumerate(pair)}
+
+
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """A code for each row, or -1 if it has no value. The commonest value has code 0."""
+
+    codes: Ints
+    names: tuple[str, ...]
+    counts: Ints
+
+    def sorted(self) -> "Levels":
+        order = np.array(sorted(range(len(self.names)), key=self.names.__getitem__), dtype=np.int64)
+        codes = np.append(np.argsort(order), -1)[self.codes]
+        return Levels(codes, tuple(self.names[code] for code in order), self.counts[order])
+
+    def group_numbers(self) -> Ints:
+        """Number the rows by their value. A row that has none is a group of its own."""
+        alone = self.codes < 0
+        return np.where(alone, len(self.names) + np.cumsum(alone) - 1, self.codes)
+
+
+def merge_spellings(codes: Ints, texts: Sequence[str], missing: Set[str]) -> Levels:
+    """Merge texts that are the same value. Each value is named by its commonest spelling."""
+    uses = np.bincount(codes + 1, minlength=len(texts) + 1)[1:].tolist()
+    keys = [key_of(text) for text in texts]
+    totals: dict[str, int] = {}
+    spellings: dict[str, tuple[int, str]] = {}
+    for key, text, count in zip(keys, texts, uses, strict=True):
+        if count and key not in missing:
+            totals[key] = totals.get(key, 0) + count
+            spellings[key] = min(spellings.get(key, (0, "")), (-count, text))
+    ranked = sorted(sorted(totals), key=totals.__getitem__, reverse=True)
+    ranks = {key: rank for rank, key in enumerate(ranked)}
+    return Levels(
+        np.array([*(ranks.get(key, -1) for key in keys), -1], dtype=np.int64)[codes],
+        tuple(spellings[key][1].strip() for key in ranked),
+        np.array([totals[key] for key in ranked], dtype=np.int64),
+    )
+
+
+class Vocabulary:
+    """Finds the position of a value among `names`, however it is spelt."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self._positions = {key_of(name): position for position, name in enumerate(names)}
+        self._truths = self._find_truths()
+
+    def find(self, text: str) -> int | None:
+        key = key_of(text)
+        if key in self._positions:
+            return self._positions[key]
+        if key in TRUTH_WORDS:
+            position = self._truths.get(TRUTH_WORDS[key])
+            if position is not None:
+                return position
+        number = _as_number(key)
+        return None if number is None else self._numbers.get(number)
+
+    def _find_truths(self) -> dict[float, int]:
+        """A lone letter or digit is no truth value: F may be a sex, and 1 a grade."""
+        found: dict[float, int] = {}
+        for pair in _TRUTH_PAIRS:
+            present = [word for word in pair if word in self._positions]
+            crowded = pair[0] == "1" and len(self._positions) > 2
+            if len(pair[0]) > 1 or (len(present) == 2 and not crowded):
+                found = {TRUTH_WORDS[word]: self._positions[word] for word in present} | found
+        return found
+
+    @cached_property
+    def _numbers(self) -> dict[float, int | None]:
+        """Let 742 find 0742 and 0.5 find 0.50, as JSON and spreadsheets drop such zeros."""
+        found: dict[float, int | None] = {}
+        for key, position in self._positions.items():
+            if (number := _as_number(key)) is not None:
+                found[number] = None if number in found else position
+        return found
+
+
+def _as_number(key: str) -> float | None:
+    numeral = read_numeral(key) if key[-1:].isdigit() else None
+    if numeral is None or numeral.unit or numeral.limit or numeral.unsure == ",":
+        return None
+    # Long ids that differ can round to the same float.
+    return numeral.value if abs(numeral.value) < 1e15 else None

@@ -1,0 +1,1 @@
+"""Records and files as `Rows`, by the schema that training fixed."""

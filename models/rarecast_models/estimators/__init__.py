@@ -1,1 +1,0 @@
-"""The published methods as scikit-learn estimators, and the fitting steps they share."""

@@ -1,0 +1,1 @@
+"""From `Rows` to the matrix that a method learns from and scores."""

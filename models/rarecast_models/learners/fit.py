@@ -1,0 +1,61 @@
+"""What a method's builder is given and gives back.
+
+A builder runs once per fit, in several threads at once, so it uses one thread and shares no state.
+"""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from rarecast_models.arrays import Floats
+from rarecast_models.errors import Notice
+from rarecast_models.progress import Progress, part_of, unwatched
+from rarecast_models.sample import Sample
+from rarecast_models.scoring.reweighted import Reweighted
+from rarecast_models.scoring.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Run:
+    """`progress` takes the share of this fit that is done, from 0 to 1."""
+
+    seed: int
+    column_names: tuple[str, ...]
+    category_names: tuple[tuple[str, ...], ...]
+    progress: Progress = unwatched
+
+    def part(self, start: float, stop: float) -> "Run":
+        """Return the run for a step that takes this stretch of the fit."""
+        return replace(self, progress=part_of(self.progress, start, stop))
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """Rows after weighting or resampling. `weights` are per row, and equal within a class."""
+
+    sample: Sample
+    weights: Floats | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+
+    def reweighted(self, scorer: Scorer) -> Scorer:
+        """Apply the weights after the fit, for an estimator that was fitted without them."""
+        if self.weights is None:
+            return scorer
+        return Reweighted(
+            scorer, np.bincount(self.sample.labels, self.weights) / self.sample.counts
+        )
+
+
+@dataclass(frozen=True)
+class Fit:
+    """`details` tells the user what the method did, in JSON's types and the user's names.
+
+    With `native_weights`, the method's own decision is the largest of score times weight.
+    """
+
+    scorer: Scorer
+    details: dict[str, Any] = field(default_factory=dict)
+    warnings: list[Notice] = field(default_factory=list)
+    native_weights: Floats | None = None

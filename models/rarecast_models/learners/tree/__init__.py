@@ -1,0 +1,1 @@
+"""The decision tree under C4.5 and BABoost."""

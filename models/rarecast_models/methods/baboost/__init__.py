@@ -1,0 +1,1 @@
+"""BABoost: AdaBoost balanced by class."""

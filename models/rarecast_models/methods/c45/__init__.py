@@ -1,0 +1,1 @@
+"""Weighted C4.5, alone or after boundary sampling."""

@@ -1,0 +1,1 @@
+"""ded-kNN: denoised, entropy-weighted kNN."""

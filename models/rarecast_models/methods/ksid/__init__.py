@@ -1,0 +1,1 @@
+"""KSID: a logistic gate, then kNN."""

@@ -1,0 +1,1 @@
+"""imbalanced-learn's samplers and ensembles."""

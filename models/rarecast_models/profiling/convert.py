@@ -1,0 +1,216 @@
+"""Turning a raw column of a known type into values, its column of the schema, and its profile."""
+
+import re
+from collections.abc import Callable, Set
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rarecast_models.arrays import Floats
+from rarecast_models.cells.categories import Levels
+from rarecast_models.cells.dates import ORDERS
+from rarecast_models.cells.numbers import Numeral, missing_numbers
+from rarecast_models.cells.plain_numbers import UNSURE, marks_shown
+from rarecast_models.cells.text import shown
+from rarecast_models.encoding.columns import CategoryColumn, Column, DateColumn, NumberColumn
+from rarecast_models.encoding.conventions import (
+    Conventions,
+    ambiguous_date,
+    ambiguous_number,
+)
+from rarecast_models.errors import InputError, Notice
+from rarecast_models.profiling.guesses import Dates, Guess, Numbers
+from rarecast_models.profiling.profile import ColumnProfile, ValueCount
+from rarecast_models.profiling.raw_columns import RawColumn
+
+EMPTY_COLUMN, CONSTANT = "is empty", "has one value throughout"
+# Categories past the first bound share one code. Past the second they count as unseen.
+MOST_CODES, MOST_NAMES = 1000, 100_000
+_MEDIAN_ROWS = 20_000
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|dob)(?![a-z]))|[a-z]Date")
+
+
+@dataclass(eq=False)
+class TypedColumn:
+    """`spec` is its entry in the schema. With one, it is a feature unless it is `unused`."""
+
+    profile: ColumnProfile
+    spec: Column | None = None
+    values: Floats = field(default_factory=lambda: np.empty(0))
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def is_feature(self) -> bool:
+        return self.spec is not None and self.profile.type != "unused"
+
+    def set_aside(self, reason: str) -> None:
+        self.profile.type, self.profile.reason = "unused", reason
+
+
+def unused(name: str, missing: int, reason: str) -> TypedColumn:
+    return TypedColumn(ColumnProfile(name=name, type="unused", missing=missing, reason=reason))
+
+
+def note_conventions(conventions: Conventions, raw: RawColumn, guess: Guess) -> None:
+    if isinstance(guess, Numbers):
+        conventions.add_marks(raw.name, marks_shown(raw.seen))
+        conventions.add_marks(raw.name, {numeral.shows for numeral in guess.numerals if numeral})
+    elif isinstance(guess, Dates) and guess.moments.needs_order.any():
+        conventions.add_orders(raw.name, guess.moments.possible_orders())
+
+
+def number_column(
+    raw: RawColumn, guess: Numbers, conventions: Conventions, where: Callable[[int], str]
+) -> TypedColumn:
+    decimals = _settle_marks(raw, guess, conventions, where)
+    of_texts = [n.under(decimals.get(n.unsure, "")) if n else np.nan for n in guess.numerals]
+    values = raw.filled_with(np.array(of_texts))
+    if decimals.get(".") == ",":
+        unsure = raw.kinds == UNSURE
+        values[unsure] = np.round(values[unsure] * 1000)
+    if len(codes := missing_numbers(conventions.options.missing)):
+        values[np.isin(values, codes)] = np.nan
+    missing, low, median, high = _summary(values)
+    if missing == len(values):
+        return unused(raw.name, missing, EMPTY_COLUMN)
+    marks = set(decimals.values()) or conventions.marks[raw.name]
+    decimal = next(iter(marks)) if len(marks) == 1 else ""
+    grouped = any(n.grouped for n in guess.numerals if n) or any(
+        m != d for m, d in decimals.items()
+    )
+    binary = {low, high} <= {0, 1} and not ((values > 0) & (values < 1)).any()
+    spec = NumberColumn(raw.name, low, high, median, decimal, grouped, guess.unit, binary)
+    profile = ColumnProfile.model_validate(
+        {"name": raw.name, "type": "number", "missing": missing, "decimal": decimal or None}
+        | {"minimum": low, "median": median, "maximum": high}
+    )
+    column = TypedColumn(profile, spec, values, _number_warnings(raw, guess, spec, where))
+    if low == high and not missing:
+        column.set_aside(CONSTANT)
+    return column
+
+
+def _settle_marks(
+    raw: RawColumn, guess: Numbers, conventions: Conventions, where: Callable[[int], str]
+) -> dict[str, str]:
+    """Return the decimal mark that goes with each doubtful mark in the column."""
+    texts = {n.unsure: text for text, n in reversed([*enumerate(guess.numerals)]) if n and n.unsure}
+    decimals = {mark: conventions.guess_decimal(raw.name, mark) for mark in texts}
+    if raw.seen & UNSURE:
+        decimals["."] = conventions.guess_decimal(raw.name, ".")
+    for mark in (mark for mark, decimal in decimals.items() if not decimal):
+        if mark in texts:
+            row, text = raw.first_row(texts[mark]), raw.texts[texts[mark]]
+        else:
+            row = int(np.argmax(raw.kinds == UNSURE))
+            text = f"{raw.values[row]:.3f}"
+        raise ambiguous_number(text).after(where(row))
+    return decimals
+
+
+def _number_warnings(
+    raw: RawColumn, guess: Numbers, spec: NumberColumn, where: Callable[[int], str]
+) -> list[Notice]:
+    warnings, name = [], shown(raw.name)
+    if limits := [text for text, n in enumerate(guess.numerals) if _is_limit(n)]:
+        message = (
+            f"{where(raw.first_row(limits[0]))}{shown(raw.texts[limits[0]])} was read as the "
+            f"number at the limit. The column has {raw.counts[limits].sum():,} such values."
+        )
+        warnings.append(Notice("limit_values", message))
+    if guess.unit:
+        message = f"Column {name} was read as numbers, without the unit {shown(guess.unit)}."
+        warnings.append(Notice("unit_removed", message))
+    # Spreadsheets count days from 1900, which puts 1927 at 10,000 and 2064 at 60,000.
+    serial = spec.low > 10_000 and spec.high < 60_000
+    if _DATE_NAME.search(raw.name) and (serial or (spec.low > 19e6 and spec.high < 21e6)):
+        message = (
+            f"Column {name} was read as numbers, though they look like dates. Write them as "
+            "2024-01-31 for the weekday and the month to become features."
+        )
+        warnings.append(Notice("dates_as_numbers", message))
+    return warnings
+
+
+def _is_limit(numeral: Numeral | None) -> bool:
+    return numeral is not None and numeral.limit
+
+
+def date_column(
+    raw: RawColumn, guess: Dates, conventions: Conventions, where: Callable[[int], str]
+) -> TypedColumn:
+    moments, order = guess.moments, None
+    seconds = moments.seconds[0]
+    if moments.needs_order.any():
+        orders = conventions.guess_date_orders(raw.name)
+        if (text := moments.first_unsure(orders)) is not None:
+            raise ambiguous_date(raw.texts[text]).after(where(raw.first_row(text)))
+        seconds = moments.seconds[min(map(ORDERS.index, orders))]
+        order = orders.pop() if len(orders) == 1 else None
+    if (unread := np.isnan(seconds) & ~guess.blank).any():
+        text = int(unread.argmax())
+        raise InputError(
+            "not_a_date",
+            f"{where(raw.first_row(text))}{shown(raw.texts[text])} is no date if day, month and "
+            f"year are in the order {order or 'of the other rows'}. Write every date in one "
+            "order, or correct the option date_order.",
+        )
+    seconds = np.where(guess.blank, np.nan, seconds)
+    values = raw.filled_with(seconds)
+    missing, low, median, high = _summary(values)
+    if missing == len(values):
+        return unused(raw.name, missing, EMPTY_COLUMN)
+    has_date = bool(moments.has_date[~guess.blank].any())
+    spec = DateColumn(raw.name, low, high, median, has_date, order)
+    profile = ColumnProfile(name=raw.name, type="datetime", missing=missing, date_order=order)
+    profile.minimum, profile.median, profile.maximum = map(spec.spell, (low, median, high))
+    column = TypedColumn(profile, spec, values)
+    if low == high and not missing:
+        column.set_aside(CONSTANT)
+    return column
+
+
+def category_profile(name: str, levels: Levels) -> ColumnProfile:
+    top = np.argsort(-levels.counts, kind="stable")[:10].tolist()
+    return ColumnProfile(
+        name=name,
+        type="category",
+        missing=len(levels.codes) - int(levels.counts.sum()),
+        distinct=len(levels.names),
+        top=[ValueCount(value=levels.names[c][:200], count=int(levels.counts[c])) for c in top],
+    )
+
+
+def category_column(raw: RawColumn, missing: Set[str]) -> TypedColumn:
+    levels = raw.levels(missing)
+    profile = category_profile(raw.name, levels)
+    if not levels.names:
+        return unused(raw.name, profile.missing, EMPTY_COLUMN)
+    values = raw.values
+    values[:] = np.minimum(levels.codes, MOST_CODES)
+    values[(levels.codes < 0) | (levels.codes >= MOST_NAMES)] = np.nan
+    spec = CategoryColumn(raw.name, levels.names[:MOST_CODES], levels.names[MOST_CODES:MOST_NAMES])
+    column = TypedColumn(profile, spec, values)
+    if spec.rare:
+        message = (
+            f"Column {shown(raw.name)} has {len(levels.names):,} categories. The {MOST_CODES:,} "
+            "commonest are told apart, and the rest are treated as one."
+        )
+        column.warnings.append(Notice("many_categories", message))
+    if len(levels.names) == 1 and not profile.missing:
+        column.set_aside(CONSTANT)
+    return column
+
+
+def _summary(values: Floats) -> tuple[int, float, float, float]:
+    """Return the missing count, then the least, middle and greatest value."""
+    known, low = values, values.min()
+    if np.isnan(low):
+        known = values[~np.isnan(values)]
+        if not len(known):
+            return len(values), 0.0, 0.0, 0.0
+        low = known.min()
+    spread = known[:: len(known) // _MEDIAN_ROWS + 1]
+    middle = (len(spread) - 1) // 2
+    median = float(np.partition(spread, middle)[middle])
+    return len(values) - len(known), float(low), median, float(known.max())

@@ -1,0 +1,74 @@
+"""What the user should know about a typed table: unused columns, duplicates and leaks."""
+
+from collections.abc import Sequence
+
+from rarecast_models.cells.categories import Levels
+from rarecast_models.cells.text import listed, shown
+from rarecast_models.errors import Notice
+from rarecast_models.profiling.convert import CONSTANT, EMPTY_COLUMN, TypedColumn
+from rarecast_models.profiling.leaks import gives_label_away, rows_to_check
+from rarecast_models.profiling.roles import Roles
+
+_MOST_OF_A_KIND = 20
+
+
+def column_warnings(columns: dict[str, TypedColumn], roles: Roles) -> list[Notice]:
+    by_code: dict[str, list[Notice]] = {}
+    for name, column in columns.items():
+        for notice in (*column.warnings, *_remarks(name, column, roles)):
+            by_code.setdefault(notice.code, []).append(notice)
+    warnings = []
+    for code, notices in by_code.items():
+        warnings += notices[:_MOST_OF_A_KIND]
+        if (more := len(notices) - _MOST_OF_A_KIND) > 0:
+            warnings.append(
+                Notice(code, f"The same kind of warning holds for {more:,} more columns.")
+            )
+    return warnings
+
+
+def _remarks(name: str, column: TypedColumn, roles: Roles) -> list[Notice]:
+    profile, remarks = column.profile, []
+    if profile.reason and not roles.has(name, "ignore", "id_column", "group_column"):
+        remedy = "" if profile.reason in (CONSTANT, EMPTY_COLUMN) else " List it in keep to use it."
+        message = f"Column {shown(name)} {profile.reason}, so it is not a feature.{remedy}"
+        remarks.append(Notice("unused_column", message))
+    if profile.type == "datetime":
+        message = (
+            f"Column {shown(name)} was read as dates or times, from {profile.minimum} to "
+            f"{profile.maximum}. Parts such as the weekday and the hour are the features."
+        )
+        remarks.append(Notice("datetime_column", message))
+    return remarks
+
+
+def duplicate_warnings(count: int) -> list[Notice]:
+    if not count:
+        return []
+    rows = "1 row has" if count == 1 else f"{count:,} rows have"
+    message = (
+        f"{rows} the same features as an earlier row. All are kept, and equal rows are never "
+        "put on both sides of a validation split."
+    )
+    return [Notice("duplicate_rows", message)]
+
+
+def suspected_leaks(features: Sequence[TypedColumn], labels: Levels) -> list[str]:
+    rows = rows_to_check(labels.codes, len(labels.names))
+    codes = labels.codes[rows]
+    return [
+        column.profile.name
+        for column in features
+        if gives_label_away(column.values[rows], codes, column.profile.type != "category")
+    ]
+
+
+def leak_warnings(names: Sequence[str]) -> list[Notice]:
+    if not names:
+        return []
+    message = (
+        f"The label can be told almost perfectly from one column alone: {listed(names)}. If it is "
+        "filled in after the outcome is known, list it in the option ignore, or the metrics will "
+        "be too good."
+    )
+    return [Notice("suspected_leak", message)]

@@ -1,0 +1,132 @@
+"""Typing every column of a file, as the options and the cells say."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from rarecast_models.arrays import Ints
+from rarecast_models.cells.numbers import missing_numbers
+from rarecast_models.cells.text import NO_CATEGORY, keys_of, shown
+from rarecast_models.encoding.conventions import Conventions
+from rarecast_models.errors import InputError, Notice
+from rarecast_models.profiling import convert
+from rarecast_models.profiling.convert import TypedColumn
+from rarecast_models.profiling.guesses import Categories, Dates, Guess, Guesser, Numbers
+from rarecast_models.profiling.identifiers import (
+    ROW_NUMBER,
+    named_as_id,
+    why_numbers_identify,
+    why_texts_identify,
+)
+from rarecast_models.profiling.raw_columns import Collector, RawColumn
+from rarecast_models.profiling.roles import Roles
+from rarecast_models.reading.options import TableOptions
+from rarecast_models.reading.reader import Reader
+
+IGNORED = "is listed in ignore"
+NEEDED = ("time_column", "amount_column", "subgroup_column")
+_CHOSEN = ("keep", "numeric", "categorical", *NEEDED)
+
+
+def type_columns(
+    raws: list[RawColumn], lines: Ints, reader: Reader, roles: Roles, options: TableOptions
+) -> dict[str, TypedColumn]:
+    for raw in raws:
+        raw.blank(missing_numbers(options.missing))
+    typer = _ColumnTyper(lines, reader, roles, options)
+    guesses = [typer.guess(raw) for raw in raws]
+    # 1.10 and 1.1 may be different categories, so such columns are read again as text.
+    again = [
+        reader.names.index(raw.name)
+        for raw, guess in zip(raws, guesses, strict=True)
+        if isinstance(guess, Categories) and raw.lost_spelling
+    ]
+    if again:
+        texts = Collector(reader, again, set(again)).read_all()
+        raws = [texts.get(raw.name, raw) for raw in raws]
+    columns = {
+        raw.name: typer.convert(raw, guess) for raw, guess in zip(raws, guesses, strict=True)
+    }
+    typer.restore_sole_feature(columns)
+    return columns
+
+
+class _ColumnTyper:
+    def __init__(self, lines: Ints, reader: Reader, roles: Roles, options: TableOptions) -> None:
+        self._lines, self._reader, self._roles = lines, reader, roles
+        self._missing = keys_of(options.missing)
+        self._conventions = Conventions(options, reader.text_delimiter)
+        self._unnamed = {reader.names[position] for position in reader.header.unnamed}
+
+    def guess(self, raw: RawColumn) -> Guess:
+        roles, guesser = self._roles, Guesser(raw, self._missing, self._where(raw))
+        if roles.has(raw.name, "categorical"):
+            return Categories()
+        forced = roles.has(raw.name, "numeric", "amount_column")
+        guess = guesser.numbers(forced=True) if forced else guesser.guess()
+        if isinstance(guess, Categories) and roles.has(raw.name, "time_column"):
+            guess = self._forced_time(guesser)
+        convert.note_conventions(self._conventions, raw, guess)
+        return guess
+
+    def _forced_time(self, guesser: Guesser) -> Guess:
+        try:
+            return guesser.numbers(forced=True)
+        except InputError as error:
+            message = f"The time_column must hold only dates or only numbers. {error.message}"
+            raise InputError("wrong_column_type", message) from None
+
+    def convert(self, raw: RawColumn, guess: Guess) -> TypedColumn:
+        name, chosen = raw.name, self._roles.has(raw.name, *_CHOSEN)
+        if isinstance(guess, Numbers):
+            column = convert.number_column(raw, guess, self._conventions, self._where(raw))
+            if column.is_feature and not chosen:
+                first, unnamed = name == self._reader.names[0], name in self._unnamed
+                if reason := why_numbers_identify(name, column.values, unnamed, first):
+                    column.set_aside(reason)
+        elif isinstance(guess, Dates):
+            column = convert.date_column(raw, guess, self._conventions, self._where(raw))
+        else:
+            column = self._category(raw, guess, chosen)
+        if self._roles.has(name, "ignore"):
+            column.set_aside(IGNORED)
+        if column.is_feature and not chosen and named_as_id(name):
+            self._suggest_group(column)
+        return column
+
+    def _category(self, raw: RawColumn, guess: Categories, chosen: bool) -> TypedColumn:
+        words = NO_CATEGORY | self._missing
+        missing = raw.empty + int(raw.counts[raw.among(words)].sum())
+        reason = None if chosen else why_texts_identify(raw, missing)
+        if reason is None:
+            column = convert.category_column(raw, words)
+        else:
+            column = convert.unused(raw.name, missing, reason)
+        if guess.warning and (column.is_feature or guess.warning.code != "codes_as_text"):
+            column.warnings.append(guess.warning)
+        return column
+
+    def _suggest_group(self, column: TypedColumn) -> None:
+        distinct = column.profile.distinct or len(np.unique(column.values))
+        if distinct >= 20 and self._roles.one("group_column") is None:
+            message = (
+                f"Column {shown(column.profile.name)} is named like an id, but its values repeat, "
+                "so it is a feature. If it names a patient, a card or the like, set it as "
+                "group_column, or the metrics may be too good."
+            )
+            column.warnings.append(Notice("repeated_id", message))
+
+    def restore_sole_feature(self, columns: dict[str, TypedColumn]) -> None:
+        """A named column that happens to run 1, 2, 3 is the feature, if there is no other."""
+        if any(column.is_feature for column in columns.values()):
+            return
+        for column in columns.values():
+            if column.profile.reason == ROW_NUMBER:
+                column.profile.type, column.profile.reason = "number", None
+
+    def _where(self, raw: RawColumn) -> Callable[[int], str]:
+        return partial(self._place, raw.name)
+
+    def _place(self, name: str, row: int) -> str:
+        return self._reader.where(int(self._lines[row]), name)

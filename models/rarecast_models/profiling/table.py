@@ -1,0 +1,197 @@
+"""Reading a table to profile it and to train on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import BinaryIO
+
+import numpy as np
+
+from rarecast_models.arrays import Ints
+from rarecast_models.cells.categories import Levels
+from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
+from rarecast_models.encoding.rows import Rows
+from rarecast_models.encoding.schema import Schema
+from rarecast_models.errors import InputError, Notice
+from rarecast_models.profiling import findings
+from rarecast_models.profiling.convert import EMPTY_COLUMN, TypedColumn, category_profile, unused
+from rarecast_models.profiling.duplicates import count_duplicates, row_hashes
+from rarecast_models.profiling.inference import IGNORED, NEEDED, type_columns
+from rarecast_models.profiling.labels import (
+    check_class_count,
+    read_classes,
+    tiny_class_warnings,
+    unlabelled_warnings,
+)
+from rarecast_models.profiling.profile import Profile
+from rarecast_models.profiling.raw_columns import Collector, RawColumn
+from rarecast_models.profiling.roles import Roles, find_roles, named_columns
+from rarecast_models.profiling.subgroups import checked_subgroups
+from rarecast_models.reading.options import Limits, TableOptions
+from rarecast_models.reading.reader import Reader
+
+_OPTIONS, _LIMITS = TableOptions(), Limits()
+_ROWS_AT_ONCE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    profile: Profile
+    columns: dict[str, TypedColumn]
+    roles: Roles
+    missing: tuple[str, ...]
+    labels: Levels | None
+    groups: Levels | None
+    subgroups: Levels | None
+
+    @cached_property
+    def schema(self) -> Schema:
+        role = self.roles.one
+        typed = {name: column.spec for name, column in self.columns.items() if column.spec}
+        others = [name for name, column in self.columns.items() if not column.is_feature]
+        wanted = (role("time_column"), role("amount_column"))
+        return Schema(
+            tuple(typed[name] for name, column in self.columns.items() if column.is_feature),
+            role("target") or "",
+            optional=tuple(typed[name] for name in others if name in wanted),
+            others=tuple(others),
+            missing=self.missing,
+            id_column=role("id_column"),
+            entity_columns=tuple(self.roles.by_option["group_column"]),
+            time_column=role("time_column"),
+            amount_column=role("amount_column"),
+            subgroup_column=role("subgroup_column"),
+        )
+
+    def rows(self, chosen: Ints) -> Rows:
+        """Of the text that was sent, a table keeps only its entities."""
+        columns = [self.columns[column.name].values for column in self.schema.inputs]
+        values = np.empty((len(chosen), len(columns)))
+        # A few rows at a time stay in the cache while their columns are written.
+        for start in range(0, len(chosen), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            for place, column in enumerate(columns):
+                values[some, place] = column[chosen[some]]
+
+        def sent(name: str) -> list[str | None]:
+            if self.groups is None or name not in self.schema.entity_columns:
+                return [None] * len(chosen)
+            return list(map([*self.groups.names, None].__getitem__, self.groups.codes[chosen]))
+
+        return Rows(self.schema, values, sent)
+
+
+def read_table(
+    source: BinaryIO,
+    target: str | None = None,
+    options: TableOptions = _OPTIONS,
+    limits: Limits = _LIMITS,
+) -> Table:
+    """Read and type a whole file. Raise InputError for whatever can be known to be wrong."""
+    expected = list(
+        {name: None for names in named_columns(target, options).values() for name in names}
+    )
+    reader = Reader(source, expected, options, limits)
+    roles = find_roles(reader.names, target, options)
+    raws, set_aside, lines = _read_columns(reader, roles, options, limits)
+    missing, target = keys_of(options.missing), roles.one("target")
+    labels = groups = subgroups = None
+    if target is not None:
+        labels = read_classes(raws.pop(target), missing, roles.has(target, "categorical"), limits)
+        set_aside[target] = TypedColumn(category_profile(target, labels))
+    if (name := roles.one("subgroup_column")) is not None:
+        subgroups = checked_subgroups(raws[name].levels(NO_CATEGORY | missing), name, limits)
+    if (name := roles.one("group_column")) is not None:
+        groups = _read_groups(raws[name], missing)
+    for option in ("group_column", "id_column"):
+        if (name := roles.one(option)) in raws:
+            set_aside[name] = unused(name, raws.pop(name).empty, f"is the {option}")
+    typed = type_columns(list(raws.values()), lines, reader, roles, options) | set_aside
+    columns = {name: typed[name] for name in _listed_names(reader, roles, typed)}
+    _check_usable(columns, roles)
+    profile = _profile(reader, columns, roles, labels, lines)
+    return Table(profile, columns, roles, options.missing, labels, groups, subgroups)
+
+
+def _read_columns(
+    reader: Reader, roles: Roles, options: TableOptions, limits: Limits
+) -> tuple[dict[str, RawColumn], dict[str, TypedColumn], Ints]:
+    """Return the columns that are needed, a note of those that are not, and the rows' lines."""
+    names = reader.names
+    skipped = {
+        position: "is the id_column" if roles.has(name, "id_column") else IGNORED
+        for position, name in enumerate(names)
+        if roles.has(name, "ignore", "id_column") and not roles.has(name, "group_column", *NEEDED)
+    }
+    kept = [position for position in range(len(names)) if position not in skipped]
+    as_text = {at for at in kept if roles.has(names[at], "target", "categorical", "group_column")}
+    collector = Collector(reader, kept, as_text)
+    for number, batch in enumerate(reader.batches()):
+        if number == 1 and (target := roles.one("target")) is not None:
+            check_class_count(reader, batch, target, keys_of(options.missing), limits)
+        collector.add(batch)
+    raws = collector.finish()
+    empty = collector.empty.tolist()
+    notes = {names[at]: unused(names[at], empty[at], reason) for at, reason in skipped.items()}
+    return raws, notes, collector.lines
+
+
+def _read_groups(column: RawColumn, missing: frozenset[str]) -> Levels:
+    levels = column.levels(NO_LABEL | missing)
+    if len(levels.names) < 2:
+        raise InputError(
+            "wrong_column_type",
+            f"The group_column {shown(column.name)} has fewer than two groups, so the rows cannot "
+            "be split by it. Name another column, or leave the option out.",
+        )
+    return levels
+
+
+def _listed_names(reader: Reader, roles: Roles, columns: dict[str, TypedColumn]) -> Sequence[str]:
+    """Leave out the nameless, empty columns that spare separators make."""
+    spare = {reader.names[position] for position in reader.header.unnamed}
+    spare -= set().union(*roles.by_option.values())
+    return [n for n in reader.names if n not in spare or columns[n].profile.reason != EMPTY_COLUMN]
+
+
+def _check_usable(columns: dict[str, TypedColumn], roles: Roles) -> None:
+    for option in ("time_column", "amount_column"):
+        if (name := roles.one(option)) is not None and columns[name].spec is None:
+            message = f"The {option} {shown(name)} is empty. Fill it in, or leave the option out."
+            raise InputError("wrong_column_type", message)
+    if roles.one("target") is None or any(column.is_feature for column in columns.values()):
+        return
+    reasons = [f"{shown(n)} {c.profile.reason}" for n, c in columns.items() if c.profile.reason]
+    why = "; ".join(reasons[:10]) or "there is only the target"
+    raise InputError(
+        "no_features",
+        f"No column is left to learn from: {why}. Add columns that describe each row, or list "
+        "one in the option keep.",
+    )
+
+
+def _profile(
+    reader: Reader,
+    columns: dict[str, TypedColumn],
+    roles: Roles,
+    labels: Levels | None,
+    lines: Ints,
+) -> Profile:
+    features = [column for column in columns.values() if column.is_feature]
+    warnings: list[Notice] = [*reader.warnings, *findings.column_warnings(columns, roles)]
+    profile = Profile(
+        rows=len(lines),
+        columns=[column.profile for column in columns.values()],
+        warnings=warnings,
+        settings=reader.settings,
+        target=roles.one("target"),
+        duplicates=count_duplicates(row_hashes((c.values for c in features), len(lines))),
+    )
+    profile.warnings += findings.duplicate_warnings(profile.duplicates)
+    if labels is not None:
+        profile.classes = dict(zip(labels.names, labels.counts.tolist(), strict=True))
+        profile.unlabelled = len(lines) - int(labels.counts.sum())
+        profile.suspected_leaks = findings.suspected_leaks(features, labels)
+        profile.warnings += unlabelled_warnings(labels, lines) + tiny_class_warnings(labels, lines)
+        profile.warnings += findings.leak_warnings(profile.suspected_leaks)
+    return profile

@@ -1,0 +1,1 @@
+"""Files, in any format and dialect, as batches of cells."""

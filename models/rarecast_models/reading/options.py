@@ -1,0 +1,113 @@
+"""What a user can say about a table, and how large a table may be."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from rarecast_models.cells.text import DateOrder, DecimalMark
+
+FileFormat = Literal["csv", "parquet", "xlsx"]
+
+
+class TableOptions(BaseModel):
+    """Each option overrides what the reader would otherwise work out from the file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    encoding: str = Field(
+        default="utf-8",
+        description="Text encoding, such as cp1252 or gb18030. A byte order mark overrides it.",
+    )
+    delimiter: str | None = Field(
+        default=None,
+        description="The character between fields. A space stands for any run of spaces or tabs.",
+    )
+    header: bool | None = Field(
+        default=None,
+        description="false: the file has no header, and its columns are named column_1, "
+        "column_2 and so on. true: it has one, even if the names look like data.",
+    )
+    header_line: int | None = Field(
+        default=None,
+        ge=1,
+        description="The line on which the table starts, counted from 1. Lines above are skipped.",
+    )
+    sheet: str | None = Field(default=None, description="The worksheet to read from a workbook.")
+    decimal: DecimalMark | None = Field(
+        default=None, description="The decimal mark. The other mark then groups thousands."
+    )
+    date_order: DateOrder | None = Field(
+        default=None, description="The order of day, month and year in dates such as 01/02/03."
+    )
+    missing: tuple[str, ...] = Field(
+        default=(), description="More words or numbers that mean a missing value, in any column."
+    )
+    ignore: tuple[str, ...] = Field(default=(), description="Columns that are not features.")
+    categorical: tuple[str, ...] = Field(
+        default=(), description="Columns to use as categories, whatever they look like."
+    )
+    numeric: tuple[str, ...] = Field(
+        default=(), description="Columns to use as numbers, whatever they look like."
+    )
+    keep: tuple[str, ...] = Field(
+        default=(), description="Columns to use even if they look like ids or free text."
+    )
+    id_column: str | None = Field(
+        default=None, description="A column returned with each prediction. Never a feature."
+    )
+    group_column: str | None = Field(
+        default=None,
+        description="Rows that share this value (a patient, a card) stay on one side of every "
+        "split. Never a feature.",
+    )
+    time_column: str | None = Field(
+        default=None, description="A number or datetime column that puts the rows in time order."
+    )
+    amount_column: str | None = Field(
+        default=None, description="A number column that holds the money at stake in each row."
+    )
+    subgroup_column: str | None = Field(
+        default=None, description="A column for whose values the metrics are given separately."
+    )
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_text_encoding(cls, name: str) -> str:
+        try:
+            "a".encode(name).decode(name)
+        except (LookupError, ValueError):
+            raise ValueError(
+                f"{name!r} is not a known text encoding; try utf-8, cp1252, gb18030 or shift_jis"
+            ) from None
+        return name
+
+    @field_validator("delimiter")
+    @classmethod
+    def _is_one_character(cls, mark: str | None) -> str | None:
+        if mark is None:
+            return None
+        mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(mark, mark)
+        if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"+-.\r\n\0':
+            raise ValueError("the delimiter must be one character such as , ; | a tab or a space")
+        return mark
+
+
+class ReadSettings(BaseModel):
+    """The settings that were used, whether given as options or worked out from the file."""
+
+    format: FileFormat
+    compression: str | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    header_line: int | None = Field(default=None, description="null if there is no header line.")
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    """`max_bytes` counts bytes after decompression."""
+
+    max_bytes: int = 2 * 2**30
+    max_columns: int = 2000
+    max_classes: int = 100

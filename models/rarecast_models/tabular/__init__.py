@@ -1,1 +1,0 @@
-"""Reading, typing, profiling and encoding tables."""
