@@ -207,7 +207,7 @@ def compare(folder, program, seconds):
             contender.start(records[0])
             running.callback(contender.process.stop)
         wait_until(lambda: server.log.count("worker ready") > workers)
-        _, matrix, probabilities, _ = model.score(model.records.from_records(records[:BATCH]))
+        _, matrix, probabilities, *_ = model.score(model.records.from_records(records[:BATCH]))
         check(us, records[:BATCH], probabilities[:, 1])
         for peer in peers[:-1]:
             check(peer, records[:BATCH], booster.predict(matrix))

@@ -15,11 +15,12 @@ from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import rules
 from rarecast_models.evaluation.calibration import Calibration
-from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.drift import Bins, Reference
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.plan import Folds
 from rarecast_models.features.features import Features
+from rarecast_models.gaps import Gaps
 from rarecast_models.model import Model
 from rarecast_models.scoring.blend import Blend
 from rarecast_models.scoring.cascade import Cascade
@@ -49,6 +50,9 @@ _KINDS: dict[str, Any] = {
     "calibration": Calibration,
     "native_rule": rules.NativeRule,
     "threshold_rule": rules.ThresholdRule,
+    "per_class_rule": rules.PerClassRule,
+    "action": rules.Action,
+    "gaps": Gaps,
     "cost_rule": rules.CostRule,
     "amount_rule": rules.AmountRule,
     "forest": Forest,

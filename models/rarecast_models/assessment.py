@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from itertools import count
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -15,11 +15,14 @@ from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown, sp
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.evaluation.goals import Goal
+from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.intervals import bootstrap
 from rarecast_models.evaluation.metrics import Scored
 from rarecast_models.evaluation.paired import Difference, differences
 from rarecast_models.evaluation.report import Evaluation, evaluate
+from rarecast_models.features.training_data import hash_rows
 from rarecast_models.model import Model
+from rarecast_models.profiling.duplicates import Hashes
 from rarecast_models.profiling.labels import require_labels, unknown_label, unlabelled_warnings
 from rarecast_models.profiling.roles import find_column
 from rarecast_models.profiling.subgroups import checked_subgroups, subgroups_of
@@ -28,8 +31,20 @@ from rarecast_models.reading.options import Limits, TableOptions
 
 @dataclass(frozen=True, eq=False)
 class Assessment:
+    """`hashes` are the labelled rows', or None if the file lacks a column that goes into them."""
+
     evaluation: Evaluation
     scored: Scored
+    hashes: Hashes | None
+
+
+class _ScoredFile(NamedTuple):
+    probabilities: Floats
+    decided: Ints
+    reached: Ints
+    amounts: Floats
+    hashes: Hashes
+    lines: Ints
 
 
 def assess(
@@ -40,30 +55,58 @@ def assess(
     limits: Limits,
     target: str | None = None,
 ) -> Assessment:
-    """`target` names the label column, if it is not named as in the training file."""
-    schema, target = model.schema, target or model.schema.target
-    file = FileReader(schema, source, options, limits, target)
-    find_column(target, file.reader.names, "target")
-    group = next(iter(schema.entity_columns), None)
-    named = (target, schema.subgroup_column, group)
-    texts = {name: _Texts() for name in named if name and name in file.positions}
-    probabilities, decided, amounts, lines, warnings = _score_file(model, file, texts)
+    """`target` and the options' subgroup and group columns take the place of the model's own."""
+    # The report counts training rows that left a required value empty, so this does too.
+    schema, target = replace(model.schema, required=()), target or model.schema.target
+    given = {"subgroup_column": options.subgroup_column, "group_column": options.group_column}
+    named = {option: name for option, name in given.items() if name}
+    file = FileReader(schema, source, options, limits, target, list(named.values()))
+    for option, name in ({"target": target} | named).items():
+        find_column(name, file.reader.names, option)
+    subgroup = options.subgroup_column or schema.subgroup_column
+    group = options.group_column or next(iter(schema.entity_columns), None)
+    texts = {
+        name: _Texts() for name in (target, subgroup, group) if name and name in file.positions
+    }
+    whole, warnings = _score_file(model, file, texts)
     missing = keys_of((*schema.missing, *options.missing))
     levels = require_labels(texts[target].levels(NO_LABEL | missing), target)
     rows, groups, subgroups = np.flatnonzero(levels.codes >= 0), None, None
     if group in texts:
         groups = texts[group].levels(NO_LABEL | missing).group_numbers()[rows]
-    if (name := schema.subgroup_column) in texts:
-        found = checked_subgroups(texts[name].levels(NO_CATEGORY | missing), name, limits)
+    if subgroup in texts:
+        found = checked_subgroups(texts[subgroup].levels(NO_CATEGORY | missing), subgroup, limits)
         subgroups = subgroups_of(found, rows)
-    labels = _match_classes(levels, model.classes.names, file, lines, target)[levels.codes[rows]]
-    scored = Scored(model.classes, labels, probabilities[rows], decided[rows], groups)
-    at_stake = amounts[rows] if schema.amount_column in file.positions else None
-    evaluation = evaluate(scored, goal, model.rule, at_stake, subgroups)
-    wanted = (schema.amount_column, schema.subgroup_column)
-    absent = [_absent(name) for name in wanted if name and name not in file.positions]
-    evaluation.warnings[:0] = [*unlabelled_warnings(levels, lines), *warnings, *absent]
-    return Assessment(evaluation, scored)
+    classes = _match_classes(levels, model.classes.names, file, whole.lines, target)
+    labels, chances = classes[levels.codes[rows]], whole.probabilities[rows]
+    scored = Scored(model.classes, labels, chances, whole.decided[rows], groups)
+    scored = replace(scored, reached=whole.reached[rows])
+    amounts = whole.amounts[rows] if schema.amount_column in file.positions else None
+    evaluation = evaluate(scored, goal, model.rule, model.actions, amounts, subgroups)
+    absent = [_absent(n) for n in (schema.amount_column, subgroup) if n and n not in file.positions]
+    evaluation.warnings[:0] = [*unlabelled_warnings(levels, whole.lines), *warnings, *absent]
+    has_time = schema.time_column is None or schema.time_column in file.positions
+    return Assessment(evaluation, scored, whole.hashes[rows] if has_time else None)
+
+
+def rows_trained_on(found: Assessment, held_out: HeldOut) -> tuple[int | None, list[Notice]]:
+    """Count the rows that equal a training row. Warn if that is more than new data would have."""
+    known = held_out.training_hashes
+    if known is None or found.hashes is None:
+        return None, []
+    count = int(
+        (known.take(np.searchsorted(known, found.hashes), mode="clip") == found.hashes).sum()
+    )
+    # New rows repeat training rows about as often as training rows repeat each other.
+    by_chance = 1 - np.sum(np.unique(known, return_counts=True)[1] == 1) / len(known)
+    expected = by_chance * len(found.hashes)
+    if count <= expected + 4 * np.sqrt(expected * (1 - by_chance)):
+        return count, []
+    message = (
+        f"{count:,} of these {len(found.hashes):,} rows were in the training table, so the figures "
+        "flatter the model. Test it on rows that it has not seen."
+    )
+    return count, [Notice("evaluated_on_training_data", message)]
 
 
 def paired_differences(first: Assessment, second: Assessment) -> dict[str, Difference]:
@@ -95,15 +138,16 @@ class _Texts:
 
 def _score_file(
     model: Model, file: FileReader, texts: dict[str, _Texts]
-) -> tuple[Floats, Ints, Floats, Ints, list[Notice]]:
-    """Return each row's probabilities, class, amount and line, and a warning of each kind."""
+) -> tuple[_ScoredFile, list[Notice]]:
+    """Fill `texts` on the way. Rows' warnings are summed up, one for each kind."""
     parts, warnings, counts, first = [], [], Counter[str](), dict[str, str]()
     for rows in file.rows():
-        lines = rows.lines
+        _, _, probabilities, decided, reached = model.score(rows)
+        lines, none = rows.lines, np.zeros(len(rows))
         assert lines is not None
-        _, _, probabilities, decided = model.score(rows)
-        amounts = np.empty(0) if rows.amounts is None else rows.amounts.copy()
-        parts.append((probabilities, decided, amounts, lines))
+        amounts = none if rows.amounts is None else rows.amounts.copy()
+        actions = none if reached is None else reached
+        parts.append((probabilities, decided, actions, amounts, hash_rows(rows), lines))
         for name, column in texts.items():
             column.add(rows.sent(name))
         warnings += rows.warnings
@@ -113,8 +157,7 @@ def _score_file(
                 first.setdefault(notice.code, f"Line {lines[row]}: {notice.message}")
     for code, message in first.items():
         warnings.append(Notice(code, f"{message} Rows with this warning: {counts[code]:,}."))
-    probabilities, decided, amounts, lines = map(np.concatenate, zip(*parts, strict=True))
-    return probabilities, decided, amounts, lines, warnings
+    return _ScoredFile(*map(np.concatenate, zip(*parts, strict=True))), warnings
 
 
 def _match_classes(

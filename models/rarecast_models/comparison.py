@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
+from rarecast_models.errors import Notice
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.intervals import Interval, bootstrap
 from rarecast_models.evaluation.metrics import Metrics
 from rarecast_models.evaluation.paired import Difference, differences
-from rarecast_models.report import ModelReport
+from rarecast_models.report import ModelReport, Validation
 
 BASELINE = "none"
 RANKED_BY = "average_precision"
@@ -34,6 +35,8 @@ class Comparison(BaseModel):
     ranked_by: str = RANKED_BY
     summary: str
     entries: list[Entry]
+    validation: Validation | None = None
+    warnings: list[Notice] = Field(default=[], description="Those that every entry shares.")
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,14 @@ def rank(finished: Iterable[Finished], failed: list[Entry]) -> Comparison:
         )
         for place, name in enumerate(order, 1)
     ]
-    return Comparison(summary=_summary(entries), entries=entries + failed)
+    best = reports[order[0]]
+    shared = [w for w in best.warnings if all(w in report.warnings for report in reports.values())]
+    return Comparison(
+        summary=_summary(entries),
+        entries=entries + failed,
+        validation=best.validation,
+        warnings=shared,
+    )
 
 
 def _summary(entries: list[Entry]) -> str:

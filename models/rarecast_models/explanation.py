@@ -26,10 +26,11 @@ def contributions(
     explained: Ints,
     typical: Floats,
     feature_of_column: Sequence[int],
+    features: int,
 ) -> tuple[Floats, Floats]:
     """Return each row's contribution per feature, and the log odds that they start from."""
     source = np.array(feature_of_column, dtype=np.int64)
-    orders = _orders(int(source.max()) + 1)
+    orders = _orders(features)
     found = np.zeros((len(matrix), orders.shape[1]))
     start = _log_odds(probabilities(typical[None]).repeat(len(matrix), axis=0), explained)
     at_once = max(CELLS_AT_ONCE // (orders.size * len(source)), 1)

@@ -1,5 +1,6 @@
 """What is served, and the one way from rows to decisions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from time import thread_time
@@ -12,23 +13,25 @@ from rarecast_models.encoding.records import RecordReader
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.evaluation.calibration import Calibration
-from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.drift import Reference
-from rarecast_models.evaluation.rules import Rule
+from rarecast_models.evaluation.rules import Action, Rule, first_reached
 from rarecast_models.explanation import contributions
 from rarecast_models.features.features import Features
+from rarecast_models.gaps import Gaps
 from rarecast_models.scoring.scorer import Scorer
 
 Answer = dict[str, Any]
 
 
 class Predictions(NamedTuple):
-    """Rows, the matrix made of them, their calibrated probabilities, and the class of each."""
+    """Rows, their matrix and calibrated probabilities, and the class and action of each."""
 
     rows: Rows
     matrix: Floats
     probabilities: Floats
     decided: Ints
+    reached: Ints | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,8 @@ class Model:
     calibration: Calibration
     rule: Rule
     reference: Reference
+    actions: Sequence[Action] = ()
+    gaps: Gaps | None = None
 
     @property
     def schema(self) -> Schema:
@@ -50,10 +55,21 @@ class Model:
 
     def score(self, rows: Rows) -> Predictions:
         matrix = self.features.matrix(rows)
+        scores, probabilities, has_gaps = self._probabilities(matrix)
+        if has_gaps and self.gaps:
+            self.gaps.warn(rows, matrix, self.features)
+        known = scores, probabilities, rows.amounts
+        reached = first_reached(self.actions, *known) if self.actions else None
+        return Predictions(rows, matrix, probabilities, self.rule.decide(*known), reached)
+
+    def _probabilities(self, matrix: Floats) -> tuple[Floats, Floats, bool]:
+        """Return the method's scores, the probabilities, and whether any gap is of note."""
         scores = self.scorer.predict(matrix)
         probabilities = self.calibration.apply(scores)
-        decided = self.rule.decide(scores, probabilities, rows.amounts)
-        return Predictions(rows, matrix, probabilities, decided)
+        if self.gaps is None or not self.gaps.any_notable(matrix):
+            return scores, probabilities, False
+        self.gaps.rescore(matrix, scores, probabilities)
+        return scores, probabilities, True
 
     def predict(self, records: list[Any], reasons: int = 0) -> list[Answer]:
         """Score dictionaries of column name and value, as `/predict` does."""
@@ -67,11 +83,14 @@ class Model:
         return (thread_time() - started) / len(rows)
 
     def answers(self, predictions: Predictions, reasons: int = 0) -> list[Answer]:
-        names, (rows, _, probabilities, decided) = self.classes.names, predictions
+        names, (rows, _, probabilities, decided, reached) = self.classes.names, predictions
         answers: list[Answer] = [
             {"label": names[k], "probabilities": dict(zip(names, row))}  # noqa: B905 (hot path)
             for k, row in zip(decided.tolist(), probabilities.tolist())  # noqa: B905
         ]
+        if reached is not None:
+            for answer, action in zip(answers, self.action_names(reached), strict=True):
+                answer["action"] = action
         if reasons:
             self._add_reasons(answers, predictions, reasons)
         for row, warnings in rows.row_warnings.items():
@@ -82,6 +101,9 @@ class Model:
             answer["id"] = record_id
         return answers
 
+    def action_names(self, reached: Ints) -> list[str | None]:
+        return list(map([*(a.name for a in self.actions), None].__getitem__, reached.tolist()))
+
     @cached_property
     def _typical(self) -> Floats:
         example = self.records.from_records([self.schema.example()])
@@ -89,11 +111,12 @@ class Model:
 
     def _add_reasons(self, answers: list[Answer], predictions: Predictions, most: int) -> None:
         found, starts = contributions(
-            lambda matrix: self.calibration.apply(self.scorer.predict(matrix)),
+            lambda matrix: self._probabilities(matrix)[1],
             predictions.matrix,
             predictions.decided,
             self._typical,
             self.features.owners,
+            len(self.schema.columns),
         )
         names, sent = self.schema.feature_names, cache(predictions.rows.sent)
         largest = np.argsort(-np.abs(found), axis=1, kind="stable")[:, :most].tolist()

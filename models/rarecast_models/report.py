@@ -1,20 +1,25 @@
 """All that is reported about a trained model."""
 
-from dataclasses import replace
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 from pydantic import BaseModel, Field
 
 from rarecast_models.encoding.schema import Feature
-from rarecast_models.errors import Notice
-from rarecast_models.evaluation.decisions import check_goal
-from rarecast_models.evaluation.goals import Goal
-from rarecast_models.evaluation.held_out import GOAL_WARNINGS, GoalReport, HeldOut
+from rarecast_models.evaluation.classes import check_goals, find_classes
+from rarecast_models.evaluation.goal_report import GOAL_WARNINGS, GoalReport, decide
+from rarecast_models.evaluation.goals import Actions, Goal, Label
+from rarecast_models.evaluation.held_out import HeldOut
+from rarecast_models.evaluation.scheme import Scheme
 from rarecast_models.model import Model
 
 
 class Validation(BaseModel):
-    scheme: Literal["stratified", "grouped", "time"]
+    scheme: Scheme
+    reason: str | None = Field(default=None, description="What was chosen, and why.")
+    time_column: str | None = Field(default=None, description="The time that ordered the folds.")
+    group_columns: list[str] = Field(default=[], description="Their values were held out.")
     folds: int
     training_rows: int = Field(description="The served model learnt from all of these.")
     class_counts: dict[str, int]
@@ -44,17 +49,35 @@ class ModelReport(GoalReport):
     example: dict[str, Any] = Field(description="A record to try, made of typical values.")
     details: dict[str, Any] = Field(description="What the method did.")
     holds_training_rows: bool = Field(description="True for neighbour models only.")
+    gap_model_for: list[str] = Field(
+        default=[], description="Features whose gaps training had too few of for the method."
+    )
     validation: Validation
     importance: list[Importance]
     provenance: Provenance
 
 
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    report: ModelReport
+    held_out: HeldOut
+
+
 def with_goal(
-    model: Model, report: ModelReport, held_out: HeldOut, goal: Goal
-) -> tuple[Model, ModelReport]:
-    """Return the same fit under another decision rule."""
-    check_goal(goal, model.classes, model.schema)
-    rule, found = held_out.report(goal)
-    kept: list[Notice] = [w for w in report.warnings if w.code not in GOAL_WARNINGS]
-    changes = dict(found) | {"warnings": kept + found.warnings}
-    return replace(model, rule=rule), report.model_copy(update=changes)
+    fitted: Trained,
+    goal: Goal,
+    actions: Actions | None = None,
+    positive_class: Label | None = None,
+) -> Trained:
+    """Return the same fit under other decision rules."""
+    model, report, actions = fitted.model, fitted.report, actions or {}
+    counts = np.array([report.validation.class_counts[name] for name in report.classes])
+    classes = find_classes(report.classes, counts, positive_class)
+    check_goals(goal, actions, classes, model.schema)
+    held_out = replace(fitted.held_out, classes=classes)
+    rule, tiers, found = decide(held_out, goal, actions)
+    warnings = [w for w in report.warnings if w.code not in GOAL_WARNINGS] + found.warnings
+    changes = {"warnings": warnings, "positive_class": classes.names[classes.positive]}
+    changed = replace(model, classes=classes, rule=rule, actions=tiers)
+    return Trained(changed, report.model_copy(update=dict(found) | changes), held_out)

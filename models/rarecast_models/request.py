@@ -1,21 +1,30 @@
 """A training request, and every check that can be made before any fitting."""
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from rarecast_models.catalogue.entry import Parameters
 from rarecast_models.catalogue.listing import PUBLISHED, find_method
+from rarecast_models.cells.text import fold
 from rarecast_models.errors import InputError, describe_invalid
-from rarecast_models.evaluation.decisions import Classes, check_goal
-from rarecast_models.evaluation.goals import Goal
-from rarecast_models.evaluation.plan import Plan, make_plan
+from rarecast_models.evaluation.classes import Classes, check_goals, find_classes
+from rarecast_models.evaluation.goals import Actions, Goal, Label
+from rarecast_models.evaluation.scheme import Chosen, Scheme, Wanted, choose_validation
 from rarecast_models.features.training_data import TrainingData
-from rarecast_models.profiling.labels import match_label
-from rarecast_models.reading.options import TableOptions
+from rarecast_models.reading.options import READING_OPTIONS, TableOptions
 
 M = TypeVar("M", bound=BaseModel)
+
+_OPPOSITES = {
+    "missing": (),
+    "ignore": ("keep", "required"),
+    "keep": ("ignore",),
+    "required": ("ignore",),
+    "categorical": ("numeric",),
+    "numeric": ("categorical",),
+}
 
 
 class TrainOptions(TableOptions):
@@ -28,7 +37,17 @@ class TrainOptions(TableOptions):
         description="What the decision rule aims for. By default native for the four published "
         "methods and f1 for the rest.",
     )
-    positive_class: str | bool | int | float | None = Field(
+    actions: Actions = Field(
+        default={},
+        description="Named tiers with a goal each, the strictest first. A prediction's action is "
+        "the first that it reaches.",
+    )
+    validation: Scheme | Literal["auto"] = Field(
+        default="auto",
+        description="auto validates in time order if there is an event time, else by group if "
+        "there is a repeated identifier, else on rows drawn at random.",
+    )
+    positive_class: Label | None = Field(
         default=None, description="The class that an alert is for. By default the rarest."
     )
     folds: int | None = Field(
@@ -70,25 +89,38 @@ def parse(model: type[M], values: Any, where: str) -> M:
         raise InputError("invalid_option", problems) from None
 
 
+def merge_options(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """Later options win, but lists add up. Only the opposite option takes a column off a list."""
+    given, merged = parse(TrainOptions, later, "options"), earlier | later
+    for name, opposites in _OPPOSITES.items():
+        own = getattr(given, name)
+        settled = {fold(text) for option in (name, *opposites) for text in getattr(given, option)}
+        if name in earlier:
+            merged[name] = [*(text for text in earlier[name] if fold(text) not in settled), *own]
+    return merged
+
+
+def refuse_ineffective(given: dict[str, Any], trained: dict[str, Any], *honoured: str) -> None:
+    """A trained model takes only options that say how to read a file, or repeat its own."""
+    for name, value in given.items():
+        if name not in (*READING_OPTIONS, *honoured) and value and value != trained.get(name):
+            raise InputError(
+                "invalid_option",
+                f"options.{name} is fixed when a version is made, and has no effect here. Leave "
+                "it out, or make a new version with it.",
+            )
+
+
 def choose(method_name: str, parameters: Any, goal: Goal | None) -> Choice:
     method = find_method(method_name)
     checked = parse(method.parameters, parameters, "parameters")
     return Choice(method.name, checked, goal or ("native" if method in PUBLISHED else "f1"))
 
 
-def prepare(data: TrainingData, options: TrainOptions) -> tuple[Plan, Classes]:
+def prepare(data: TrainingData, options: TrainOptions) -> tuple[Chosen, Classes]:
     """Raise `InputError` if these options cannot be used on this table."""
-    counts, names = data.sample.counts, data.sample.classes
-    commonest = int(counts.argmax())
-    # Of two equal classes the later is the positive one: 1 rather than 0, yes rather than no.
-    positive = len(names) - 1 - int(counts[::-1].argmin())
-    if options.positive_class is not None:
-        positive = match_label(options.positive_class, names)
-    if positive == commonest:
-        commonest = max((k for k in range(len(names)) if k != positive), key=lambda k: counts[k])
-    classes = Classes(names, commonest, positive)
-    check_goal(options.goal or "f1", classes, data.features.schema)
-    if options.time_gap and data.times is None:
-        raise InputError("invalid_option", "time_gap needs the option time_column.")
-    plan = make_plan(data.sample, options.folds, options.seed, data.times, options.time_gap)
-    return plan, classes
+    classes = find_classes(data.sample.classes, data.sample.counts, options.positive_class)
+    check_goals(options.goal or "f1", options.actions, classes, data.features.schema)
+    named = options.time_column is not None, options.group_column is not None
+    wanted = Wanted(options.validation, *named, options.folds, options.seed, options.time_gap)
+    return choose_validation(data, wanted), classes

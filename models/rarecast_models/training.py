@@ -2,42 +2,43 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import replace
 from importlib.metadata import version
 from time import monotonic
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rarecast_models.arrays import Floats
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
+from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import Notice
 from rarecast_models.evaluation.calibration import fit_calibration
-from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.drift import fit_reference
+from rarecast_models.evaluation.goal_report import decide
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.importance import loss_increases
-from rarecast_models.evaluation.plan import Plan
+from rarecast_models.evaluation.scheme import Chosen
+from rarecast_models.features.features import Features
 from rarecast_models.features.training_data import TrainingData, training_data
 from rarecast_models.learners.cross_fit import CrossFit, Task
 from rarecast_models.learners.fit import Run
+from rarecast_models.learners.gap_model import fit_gaps
 from rarecast_models.methods.builders import BUILDERS
 from rarecast_models.model import Model
 from rarecast_models.profiling.table import Table
-from rarecast_models.report import Importance, ModelReport, Provenance, Validation
+from rarecast_models.progress import part_of, unwatched
+from rarecast_models.report import Importance, ModelReport, Provenance, Trained, Validation
 from rarecast_models.request import TrainOptions, choose, prepare
 
 # Takes the share of the work that is done, and the name of the stage.
 StageProgress = Callable[[float, str], None]
 
 LIBRARIES = ("rarecast", "numpy", "numba", "scikit-learn", "imbalanced-learn", "lightgbm")
-
-
-@dataclass(frozen=True)
-class Trained:
-    model: Model
-    report: ModelReport
-    held_out: HeldOut
+# The share of a time budget by which the gap model must be done.
+GAP_MODEL_UNTIL = 0.85
 
 
 def train(
@@ -56,64 +57,75 @@ def train(
     began, options = monotonic(), options or TrainOptions()
     choice = choose(method, options.parameters, options.goal)
     data = training_data(table)
-    plan, classes = prepare(data, options)
-    features, schema = data.features, data.features.schema
-    run = Run(
-        options.seed,
-        features.names,
-        features.category_names,
-        lambda share: progress(0.9 * share, "fitting"),
-    )
-    task = Task(plan, run, threads or os.cpu_count() or 1, started or began)
-    run.progress(0.0)
+    chosen, classes = prepare(data, options)
+    run = Run(options.seed, data.features.names, data.features.category_names, unwatched)
+    budget = getattr(choice.parameters, "time_budget", None) or np.inf
+
+    def task(start: float, stop: float, stage: str) -> Task:
+        progress(start, stage)
+        own = replace(run, progress=part_of(lambda share: progress(share, stage), start, stop))
+        return Task(chosen.plan, own, threads or os.cpu_count() or 1, started or began)
+
     # The fits run side by side, each on one thread.
     with threadpool_limits(1):
-        fitted = BUILDERS[choice.method](task, choice.parameters)
-        fit_seconds = monotonic() - began
-        progress(0.9, "calibrating")
-        held_out = _hold_out(task, fitted, data, classes)
+        fitted = BUILDERS[choice.method](task(0, 0.8, "fitting"), choice.parameters)
+        fit_seconds, later = monotonic() - began, task(0.8, 0.95, "calibrating")
+        held_out = _hold_out(later, fitted, data, classes)
+        importance = _importance(later, fitted, held_out, data.features)
+        later = replace(later, deadline=later.started + GAP_MODEL_UNTIL * budget)
+        gaps, gap_rows, scores = fit_gaps(later, importance, np.array(data.features.owners))
+        held_out.scores[gap_rows] = scores
+        held_out = replace(held_out, gap_rows=gap_rows)
         progress(0.95, "reporting")
-        rule, found = held_out.report(choice.goal)
-        importance = _importance(task, fitted, held_out, data)
-    calibration = held_out.calibrations[-1]
-    reference = fit_reference(plan.sample, calibration.apply(held_out.scores), classes)
-    model = Model(features, classes, fitted.fit.scorer, calibration, rule, reference)
-    first_rows = table.rows(np.arange(min(table.profile.rows, 1000)))
-    warnings = [
-        *_table_warnings(table, plan),
-        *plan.warnings,
-        *fitted.fit.warnings,
-        *found.warnings,
-    ]
+        # A method's own rule flags many rows even when it knows nothing.
+        goal = choice.goal if options.goal or held_out.tunings[-1].with_signal else "f1"
+        rule, actions, found = decide(held_out, goal, options.actions)
+    reference = fit_reference(data.sample, held_out.probabilities(slice(None)), classes)
+    scorer, calibration = fitted.fit.scorer, held_out.calibrations[-1]
+    model = Model(data.features, classes, scorer, calibration, rule, reference, actions, gaps)
+    seconds = model.seconds_per_row(table.rows(np.arange(min(table.profile.rows, 1000))))
+    warnings = [*_table_warnings(table, chosen), *fitted.fit.warnings, *found.warnings]
     report = ModelReport(
-        **dict(found) | {"warnings": warnings},
+        **dict(found) | {"warnings": warnings} | _about(model, importance),
         method=choice.method,
         parameters=choice.parameters.in_use(),
-        target=schema.target,
-        classes=list(classes.names),
-        positive_class=classes.names[classes.positive],
-        features=schema.describe(),
-        id_column=schema.id_column,
-        example=schema.example(),
         details=fitted.fit.details,
-        holds_training_rows=fitted.fit.scorer.holds_rows,
-        validation=_validation(task, options),
-        importance=importance,
+        validation=_validation(chosen, model.schema),
         provenance=Provenance(
             data_sha256=data_sha256,
             seed=options.seed,
             libraries={name: version(name) for name in LIBRARIES},
             fit_seconds=round(fit_seconds, 3),
-            microseconds_per_row=round(1e6 * model.seconds_per_row(first_rows), 2),
+            microseconds_per_row=round(1e6 * seconds, 2),
         ),
     )
     return Trained(model, report, held_out)
 
 
-def _table_warnings(table: Table, plan: Plan) -> list[Notice]:
+def _about(model: Model, importance: Floats) -> dict[str, Any]:
+    """Return the report's fields that describe the model."""
+    schema, classes, names = model.schema, model.classes, model.schema.feature_names
+    weights = model.gaps.weights if model.gaps and model.gaps.scorer else np.empty(0)
+    rescored = sorted({model.features.owners[column] for column in np.flatnonzero(weights)})
+    ranked = np.argsort(-importance, kind="stable")
+    return {
+        "target": schema.target,
+        "classes": list(classes.names),
+        "positive_class": classes.names[classes.positive],
+        "features": schema.describe(),
+        "id_column": schema.id_column,
+        "example": schema.example(),
+        "holds_training_rows": model.scorer.holds_rows,
+        "gap_model_for": [names[f] for f in rescored],
+        "importance": [Importance(feature=names[f], importance=importance[f]) for f in ranked],
+    }
+
+
+def _table_warnings(table: Table, chosen: Chosen) -> list[Notice]:
     """The reader promises to keep duplicates together, which the plan may have had to give up."""
-    apart = any(notice.code == "few_distinct_rows" for notice in plan.warnings)
-    return [n for n in table.profile.warnings if not (apart and n.code == "duplicate_rows")]
+    apart = any(notice.code == "few_distinct_rows" for notice in chosen.plan.warnings)
+    kept = [n for n in table.profile.warnings if not (apart and n.code == "duplicate_rows")]
+    return kept + chosen.plan.warnings
 
 
 def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes) -> HeldOut:
@@ -136,12 +148,11 @@ def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes
         amounts=None if data.amounts is None else data.amounts[rows],
         subgroups=data.subgroups and (data.subgroups[0][rows], data.subgroups[1]),
         native_weights=fitted.native_weights,
+        training_hashes=np.sort(data.hashes),
     )
 
 
-def _importance(
-    task: Task, fitted: CrossFit, held_out: HeldOut, data: TrainingData
-) -> list[Importance]:
+def _importance(task: Task, fitted: CrossFit, held_out: HeldOut, features: Features) -> Floats:
     folds = task.plan.folds.reported
 
     def in_fold(fold: int) -> Floats:
@@ -151,23 +162,22 @@ def _importance(
             lambda matrix: calibration.apply(scorer.predict(matrix)),
             test.matrix,
             test.labels,
-            data.features.owners,
+            features.owners,
+            len(features.schema.columns),
             1 / len(folds),
             np.random.default_rng([task.run.seed, fold]),
         )
 
-    rises = np.sum(task.map(in_fold, folds), axis=0) / held_out.reported.sum()
-    return [
-        Importance(feature=data.features.schema.feature_names[f], importance=rises[f])
-        for f in np.argsort(-rises, kind="stable")
-    ]
+    return np.asarray(np.sum(task.map(in_fold, folds), axis=0) / held_out.reported.sum())
 
 
-def _validation(task: Task, options: TrainOptions) -> Validation:
-    grouped = options.group_column is not None
+def _validation(chosen: Chosen, schema: Schema) -> Validation:
     return Validation(
-        scheme="time" if options.time_column else "grouped" if grouped else "stratified",
-        folds=task.plan.folds.count,
-        training_rows=len(task.plan.sample),
-        class_counts=task.plan.sample.counts_by_class(),
+        scheme=chosen.scheme,
+        reason=chosen.reason,
+        time_column=schema.time_column if chosen.scheme == "time" else None,
+        group_columns=list(schema.entity_columns[: chosen.plan.grouped_by]),
+        folds=chosen.plan.folds.count,
+        training_rows=len(chosen.plan.sample),
+        class_counts=chosen.plan.sample.counts_by_class(),
     )

@@ -6,8 +6,8 @@ from imblearn.metrics import geometric_mean_score, specificity_score
 from pytest import approx  # noqa: PT013
 from sklearn import metrics as reference
 
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.curves import curves
-from rarecast_models.evaluation.decisions import Classes
 from rarecast_models.evaluation.intervals import bootstrap, intervals
 from rarecast_models.evaluation.metrics import Scored, measure, undefined_warnings
 from rarecast_models.evaluation.ranking import Ranking

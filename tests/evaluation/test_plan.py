@@ -57,7 +57,7 @@ def test_rows_that_must_repeat_are_validated_apart():
 def test_time_order_trains_on_the_past_with_a_gap():
     times = np.random.default_rng(0).permutation(1000).astype(float)
     times[:7] = np.nan
-    plan = make_plan(sample_of(np.arange(1000) % 9 == 0), 4, 0, times, gap=30)
+    plan = make_plan(sample_of(np.arange(1000) % 9 == 0), 4, 0, times=times, gap=30)
     assert len(plan.splits) == 4
     for train, test in plan.splits:
         assert 30 <= times[test].min() - times[train].max() < 35

@@ -78,16 +78,22 @@ def test_unused_columns(name, cells, reason):
         ("salary", sorted(SCATTERED)),
         ("amount_paid", SCATTERED),
         ("platelet_number", SCATTERED),
-        ("Time", range(300)),
         ("age", range(18, 90)),
         ("year", range(1990, 2024)),
-        ("timestamp", range(1_700_000_000, 1_700_003_000, 10)),
         ("lipid", RANDOM.normal(size=50)),
-        ("ticked", ["x", ""] * 10),
+        ("ticked", ["x", "", "", "", ""] * 4),
     ],
 )
 def test_real_features_are_kept(name, cells):
     assert column(read(with_column(cells, name)), name).type != "unused"
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("Time", range(300)), ("timestamp", range(1_700_000_000, 1_700_003_000, 10))],
+)
+def test_a_time_that_counts_up_is_the_event_time_and_no_id(name, cells):
+    assert read(with_column(cells, name)).profile.event_time == name
 
 
 def test_a_sole_feature_is_kept_though_it_counts():
@@ -98,9 +104,10 @@ def test_keep_overrides_the_id_guess():
     assert values(read(with_column([1, 2, 3, 4], "id"), keep=["ID"]), "id") == [1, 2, 3, 4]
 
 
-def test_repeating_id_suggests_a_group_column():
+def test_a_repeating_patient_id_is_an_entity():
     text = with_column([row // 5 for row in range(200)], "patient_id")
-    assert "group_column" in warning(read(text), "repeated_id")
+    assert read(text).profile.entities == ["patient_id"]
+    assert "'patient_id'" in warning(read(text), "unused_column")
 
 
 @pytest.mark.parametrize(
@@ -213,7 +220,8 @@ def test_leaks_are_named_and_other_columns_are_not():
     }
     table = read(write([columns, *zip(*columns.values(), strict=True)]))
     assert table.profile.suspected_leaks == ["score", "status", "refund"]
-    assert "'status'" in warning(table, "suspected_leak")
+    assert "'score'" in warning(table, "suspected_leak")
+    assert "'status'" in warning(table, "leak_left_out")
 
 
 def test_columns_with_a_role():
@@ -225,9 +233,10 @@ def test_columns_with_a_role():
         subgroup_column="member",
     )
     data = training_data(table)
-    assert data.features.schema.feature_names == ["age", "amount", "member"]
-    assert data.sample.groups.tolist() == (data.sample.groups[:3].tolist() * 14)[:40]
-    assert len(set(data.sample.groups)) == 3
+    assert data.features.schema.feature_names == ["amount", "member"]
+    (groups,) = data.entities
+    assert groups.tolist() == (groups[:3].tolist() * 14)[:40]
+    assert len(set(groups)) == 3
     assert data.times.tolist() == [row[0] for row in ROWS]
     np.testing.assert_array_equal(data.amounts, np.array([row[1] for row in ROWS], dtype=float))
     assert [data.subgroups[1][code] for code in data.subgroups[0]] == [row[3] for row in ROWS]
@@ -246,9 +255,7 @@ def test_ignored_columns_keep_their_role():
 
 
 def test_rows_without_a_group_stand_alone():
-    groups = training_data(
-        read(with_column(["p", "", "q", "P", ""]), group_column="x")
-    ).sample.groups
+    groups = training_data(read(with_column(["p", "", "q", "P", ""]), group_column="x")).entities[0]
     assert groups.tolist() == [0, 2, 1, 0, 3]
 
 

@@ -70,7 +70,7 @@ def test_time_spellings(form, shift):
 
 
 def test_features_of_a_datetime():
-    table = read(with_column([*MOMENTS, "", "NaT"]))
+    table = read(with_column([*MOMENTS, "", "NaT"]), keep=["x"])
     assert (column(table).type, column(table).minimum) == ("datetime", "2023-12-25")
     assert "'x'" in warning(table, "datetime_column")
     assert values(table, "x (weekday)") == [*(moment.weekday() for moment in MOMENTS), None, None]

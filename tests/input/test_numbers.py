@@ -82,7 +82,7 @@ def test_missing_numbers(word):
 
 
 def test_first_decimal_far_down():
-    cells = [row % 50 for row in range(55_000)] + [7.25]
+    cells = [row % 49 for row in range(55_000)] + [7.25]
     assert values(read(with_column(cells))) == cells
 
 

@@ -84,7 +84,11 @@ def test_public_data_reads_as_pandas_reads_it(name):
         na_values=[""],
         nrows=50_000,
     )
-    assert unused(table) == [name for name in frame if frame[name].nunique() < 2]
+    assert (table.profile.entities, table.profile.event_time) == (
+        [],
+        "Time" if "Time" in frame else None,
+    )
+    assert unused(table) == [name for name in frame if frame[name].nunique() < 2 or name == "Time"]
     assert table.profile.suspected_leaks == []
     assert [data.sample.classes[k] for k in data.sample.labels[:50_000]] == frame["target"].tolist()
     for place, feature in enumerate(data.features.names):

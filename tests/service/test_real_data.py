@@ -27,7 +27,8 @@ def test_smote_finds_the_rare_thyroid_classes(service):
 
 def test_the_defaults_are_sound_on_all_of_the_card_payments(service):
     version = service.train(suite.data_file("creditcard").read_bytes(), "creditcard", "target")
-    assert version["metrics"]["per_class"]["1"]["support"] == 492
+    assert version["validation"]["class_counts"]["1"] == 492
+    assert version["validation"]["time_column"] == "Time"
     assert version["metrics"]["average_precision"] >= 0.8
 
 

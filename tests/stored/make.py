@@ -38,7 +38,7 @@ MODELS = {
     "neighbours": ("ded_knn", {}),
     "cascade": ("ksid", {"subgroup_column": "sex"}),
     "blend": ("easy_ensemble", {"parameters": {"n_estimators": 2, "rounds": 4}}),
-    "auto": ("auto", {}),
+    "auto": ("auto", {"validation": "stratified", "actions": {"refer": {"min_recall": 0.8}}}),
     "by_date": ("none", {"time_column": "seen", "time_gap": 3600, "folds": 3}),
     "by_number": ("c45", {"time_column": "age", "amount_column": "TT4", "ignore": ["TT4"]}),
     "by_group": ("baboost", {"group_column": "age", "parameters": {"n_estimators": 5}}),

@@ -29,7 +29,7 @@ def assert_same_answer(found, stored):
     def contributions(answer):
         return {reason["feature"]: reason["contribution"] for reason in answer["reasons"]}
 
-    assert (found["label"], found["id"]) == (stored["label"], stored["id"])
+    assert all(found.get(field) == stored.get(field) for field in ("label", "id", "action"))
     assert found["probabilities"] == pytest.approx(stored["probabilities"], abs=1e-9)
     assert contributions(found) == pytest.approx(contributions(stored), abs=1e-6)
 

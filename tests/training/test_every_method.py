@@ -59,7 +59,7 @@ def test_a_table_of_categories_with_a_gap(train):
     colour = rng.choice(["red", "green", "blue"], 300, p=[0.12, 0.44, 0.44])
     rows = rows_of(colour=colour, code=rng.choice(["07", "11", "25"], 300), y=(colour == "red") * 3)
     rows[0]["code"] = None
-    model = train(rows).model
+    model = train(rows, keep=["colour"]).model
     new = [{"colour": name, "code": "11"} for name in ("green", "red")]
     assert [answer["label"] for answer in model.predict(new)] == ["0", "3"]
     assert model.predict(new[1:]) == model.predict(new)[1:]
@@ -139,3 +139,19 @@ def test_the_planted_cause_is_the_first_reason_and_reasons_add_up(train):
         log_odds = np.log(chances["1"] / chances["0"]) * (1 if answer["label"] == "1" else -1)
         total = answer["typical_log_odds"] + sum(r["contribution"] for r in answer["reasons"])
         assert total == pytest.approx(log_odds, abs=1e-6)
+
+
+@pytest.mark.parametrize("seen", [0, 0.2], ids=["new gaps", "gaps as in training"])
+def test_a_gap_is_not_read_as_a_normal_value(train, seen):
+    def tests(rows, seed):
+        rng = np.random.default_rng(seed)
+        sick = rng.random(rows) < 0.15
+        level = (rng.normal(size=rows) + 6 * sick).round(3)
+        return rows_of(level=level, age=rng.normal(size=rows).round(3), y=sick * 1)
+
+    rows = [row | {"level": None} if n < 800 * seen else row for n, row in enumerate(tests(800, 0))]
+    model = train(rows).model
+    blank, normal = ([row | {"level": level} for row in tests(300, 1)] for level in (None, 0))
+    # Gaps as in training are the method's own to score, and a coarse one may be too wary of them.
+    assert 0.07 < chance_of(model, blank, "1").mean() < (0.5 if seen else 0.2)
+    assert chance_of(model, normal, "1").mean() < 0.05

@@ -8,7 +8,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from rarecast_models.errors import InputError
-from rarecast_models.evaluation.goals import Goal
+from rarecast_models.evaluation.goals import Actions, Goal
 from rarecast_models.report import with_goal
 from tests.made_tables import blobs, codes, fit
 
@@ -33,8 +33,8 @@ IS_RARE = np.array([row["y"] == "rare" for row in NEW])
 def aim(trained, goal):
     """Return the report under `goal`, and which new rows it flags."""
     goal = TypeAdapter(Goal).validate_python(goal)
-    model, report = with_goal(trained.model, trained.report, trained.held_out, goal)
-    return report, np.array([answer["label"] == "rare" for answer in model.predict(NEW)])
+    changed = with_goal(trained, goal)
+    return changed.report, np.array([a["label"] == "rare" for a in changed.model.predict(NEW)])
 
 
 def f1(flagged):
@@ -101,9 +101,7 @@ def test_a_goal_out_of_reach_says_so_until_it_is_changed():
     trained = fit(blobs(950, 50, 0.2), parameters=LOGISTIC, goal={"min_precision": 0.9})
     assert trained.report.decision.met is False
     assert "goal_not_met" in codes(trained.report)
-    assert "goal_not_met" not in codes(
-        with_goal(trained.model, trained.report, trained.held_out, "f1")[1]
-    )
+    assert "goal_not_met" not in codes(with_goal(trained, "f1").report)
 
 
 def test_a_folds_own_labels_have_no_say_in_its_rule(trained):
@@ -135,3 +133,99 @@ def test_with_three_classes_a_threshold_is_about_the_positive_class():
 def test_a_goal_that_does_not_fit_the_table_is_refused(goal, says):
     with pytest.raises(InputError, match=says):
         fit(blobs(40, 10), goal=goal)
+
+
+def three_classes(scale, seed):
+    """`faint` is the rarest class and hard to find. `clear` lies beyond it, and is easy."""
+    rows = blobs(3000 * scale, 100 * scale, 1.0, seed, labels=("common", "faint"))
+    return rows + blobs(0, 200 * scale, 3.0, seed + 1, labels=("", "clear"))
+
+
+@pytest.fixture(scope="module")
+def of_three():
+    return fit(
+        [r | {"amount": 100 + n % 7} for n, r in enumerate(three_classes(1, 0))],
+        parameters=LOGISTIC,
+        amount_column="amount",
+    )
+
+
+def recalls(trained, goal, **more):
+    rows = [row | {"amount": 100} for row in three_classes(5, 2)]
+    changed = with_goal(trained, TypeAdapter(Goal).validate_python(goal), **more)
+    pairs = Counter(
+        (r["y"], a["label"]) for r, a in zip(rows, changed.model.predict(rows), strict=True)
+    )
+    return pairs["faint", "faint"] / 500, pairs["clear", "clear"] / 1000, changed.report
+
+
+@pytest.mark.parametrize(
+    ("goal", "more"),
+    [
+        ({"min_recall": 0.85}, {"positive_class": "faint"}),
+        ({"min_recall": {"FAINT": 0.85}}, {}),
+        ({"threshold": 0.01}, {}),
+        ({"review_cost": 1}, {}),
+    ],
+)
+def test_a_goal_for_one_class_leaves_the_others_their_own_rules(of_three, goal, more):
+    faint, clear, _ = recalls(of_three, goal, **more)
+    assert faint > 0.82
+    assert clear > recalls(of_three, "f1")[1] - 0.02
+
+
+def test_a_bare_minimum_applies_to_each_rare_class(of_three):
+    faint, clear, report = recalls(of_three, {"min_recall": 0.8})
+    assert min(faint, clear) > 0.78
+    assert (set(report.decision.thresholds), report.decision.met) == ({"faint", "clear"}, True)
+    faint, clear, _ = recalls(of_three, {"min_recall": {"faint": 0.3, "clear": 0.9}})
+    assert (faint, clear) == pytest.approx((0.35, 0.93), abs=0.05)
+
+
+@pytest.mark.parametrize(("label", "says"), [("common", "positive_class"), ("feint", "faint")])
+def test_a_goal_for_a_class_that_cannot_have_one_is_refused(of_three, label, says):
+    with pytest.raises(InputError, match=says):
+        recalls(of_three, {"min_recall": {label: 0.9}})
+
+
+def with_actions(trained, **actions):
+    changed = with_goal(trained, "f1", TypeAdapter(Actions).validate_python(actions))
+    return changed.report, np.array([answer["action"] for answer in changed.model.predict(NEW)])
+
+
+def test_actions_are_tiers_that_each_keep_their_goal(trained):
+    report, actions = with_actions(
+        trained, block={"min_precision": 0.8}, review={"min_recall": 0.9}
+    )
+    assert set(actions) == {"block", "review", None}
+    assert 0.77 < IS_RARE[actions == "block"].mean() < 0.92
+    assert 0.89 < np.isin(actions[IS_RARE], ["block", "review"]).mean() < 0.95
+    block, review = report.actions["block"], report.actions["review"]
+    assert (block.precision, review.recall) == (
+        block.cases / block.rows,
+        (block.cases + review.cases) / 400,
+    )
+    assert report.metrics == aim(trained, "f1")[0].metrics
+
+
+def test_an_action_whose_precision_is_out_of_reach_is_never_taken():
+    weak = fit(
+        [r | {"amount": 1 + n % 9} for n, r in enumerate(blobs(1900, 100, 0.3))],
+        parameters=LOGISTIC,
+    )
+    report, actions = with_actions(weak, block={"min_precision": 0.9})
+    assert (set(actions), report.action_rules["block"].met) == ({None}, False)
+    assert "goal_not_met" in codes(report)
+
+
+@pytest.mark.parametrize("method", ["auto", "c45", "smote"])
+def test_with_no_signal_the_headline_says_so_and_the_likeliest_class_is_predicted(method):
+    trained = fit(blobs(900, 100, 0, seed=3), method)
+    assert trained.report.headline.startswith("Nothing beats chance")
+    assert "no_signal" in codes(trained.report)
+    assert {answer["label"] for answer in trained.model.predict(blobs(450, 50, 0, 4))} == {"common"}
+
+
+def test_with_a_signal_the_headline_gives_the_figures(trained):
+    assert f"{trained.report.metrics.average_precision:.3f}" in trained.report.headline
+    assert "chance gives 0.050" in trained.report.headline

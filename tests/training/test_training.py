@@ -70,7 +70,7 @@ def test_time_order_shows_a_rule_that_keeps_changing_to_be_useless():
     rng = np.random.default_rng(0)
     day, x = np.arange(3000) // 3, rng.random(3000).round(4)
     rows = rows_of(day=day, x=x, y=((x * 10).astype(int) == day // 100) * 1)
-    assert fit(rows).report.metrics.average_precision > 0.7
+    assert fit(rows, keep=["day"]).report.metrics.average_precision > 0.7
     report = fit(rows, time_column="day", time_gap=5).report
     assert report.metrics.average_precision < 0.3
     assert (report.validation.scheme, report.validation.training_rows) == ("time", 3000)

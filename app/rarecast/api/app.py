@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi_offline import FastAPIOffline
 from starlette.types import Lifespan
 
@@ -16,6 +16,7 @@ from rarecast.api import (
 )
 from rarecast.api.openapi import complete_document
 from rarecast.api.problems import HANDLED, problem_response
+from rarecast.api.whole_request import refuse_dropped_parts
 from rarecast.service import Service
 
 ROUTES = (dataset_routes, job_routes, model_routes, scoring_routes, inference_routes, admin_routes)
@@ -29,6 +30,7 @@ def build_api(service: Service, lifespan: Lifespan[FastAPI]) -> FastAPI:
         version=version("rarecast"),
         redoc_url=None,
         lifespan=lifespan,
+        dependencies=[Depends(refuse_dropped_parts)],
         generate_unique_id_function=lambda route: route.name,
         exception_handlers=dict.fromkeys(HANDLED, _on_error),
     )

@@ -6,21 +6,23 @@ import msgspec
 from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field, StrictInt
 
+from rarecast.api.whole_request import refuse_repeated_keys
 from rarecast.auth.keys import Scope
 from rarecast.datasets.uploads import TableInput, Upload, table_input
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.resources import Resources
 from rarecast.infra.tables import Json
+from rarecast.training.publishing import PROMOTE
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
-from rarecast_models.evaluation.goals import Goal
 
 MAX_VERSION = 999_999_999
-_PROMOTE = "Make the new version live even if the model has a live one. Needs the admin scope."
 
 
 def json_field(text: str, field: str, kind: type, example: str) -> Any:
     try:
-        return msgspec.json.decode(text, type=kind)
+        decoded: Any = msgspec.json.decode(text, type=kind)
+        refuse_repeated_keys(text)
+        return decoded
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         detail = f"{field} must be JSON such as {example}: {error}."
         raise ServiceError(422, "invalid_option", detail) from None
@@ -61,7 +63,7 @@ class TableForm(_WithOptions):
 
 
 class RetrainForm(TableForm):
-    promote: bool = Field(default=False, description=_PROMOTE)
+    promote: bool = Field(default=False, description=PROMOTE)
 
 
 class TrainForm(RetrainForm):
@@ -88,18 +90,6 @@ class CompareForm(TableForm):
 
 class AliasBody(_Strict):
     version: Annotated[StrictInt, Field(ge=1, le=MAX_VERSION, examples=[2])]
-
-
-class ThresholdBody(_Strict):
-    goal: Goal = Field(examples=[{"min_recall": 0.9}])
-    promote: bool = Field(default=False, description=_PROMOTE)
-
-
-class EntryBody(_Strict):
-    job: str = Field(description="The id of a comparison that has succeeded.")
-    entry: str = Field(description="The entry's name: by default, its method.", examples=["smote"])
-    goal: Goal | None = Field(default=None, description="By default, the entry's own.")
-    promote: bool = Field(default=False, description=_PROMOTE)
 
 
 class KeyBody(_Strict):

@@ -100,8 +100,7 @@ def _infer(
     model, request = loaded.model, tensors.read_request(body, json_length)
     rows = model.records.from_records(tensors.as_records(request.inputs, model))
     for predictions in score(loaded, [rows], observers):
-        labels = [model.classes.names[k] for k in predictions.decided.tolist()]
-        outputs, binary = tensors.write_outputs(request, labels, predictions.probabilities)
+        outputs, binary = tensors.write_outputs(request, model, predictions)
     answer: dict[str, Any] = {
         "model_name": loaded.name,
         "model_version": str(loaded.version),

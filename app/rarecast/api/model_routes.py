@@ -13,12 +13,13 @@ from rarecast.api.dependencies import (
     Trainer,
     VersionNumber,
 )
-from rarecast.api.forms import AliasBody, EntryBody, ThresholdBody
+from rarecast.api.forms import AliasBody
 from rarecast.api.views import MethodView
 from rarecast.pages.rendering import SECURITY_HEADERS, render
 from rarecast.registry import versions, views
 from rarecast.registry.views import ModelSummary, ModelView, VersionSummary, VersionView
 from rarecast.training import publishing
+from rarecast.training.publishing import EntryChoice, RuleChange
 from rarecast_models.catalogue.listing import METHODS
 
 router = APIRouter(tags=["models"])
@@ -65,10 +66,10 @@ def _created(version: VersionView, response: Response) -> VersionView:
 
 @router.post("/models/{name}/versions", status_code=201)
 def keep_entry(
-    service: TheService, caller: Trainer, name: str, body: EntryBody, response: Response
+    service: TheService, caller: Trainer, name: str, body: EntryChoice, response: Response
 ) -> VersionView:
     """Make a version from an entry of a comparison, without refitting."""
-    version = publishing.keep_entry(service, caller, name, **dict(body))
+    version = publishing.keep_entry(service, caller, name, body)
     return _created(version, response)
 
 
@@ -95,11 +96,11 @@ def change_goal(
     caller: Trainer,
     name: str,
     number: VersionNumber,
-    body: ThresholdBody,
+    body: RuleChange,
     response: Response,
 ) -> VersionView:
-    """Make a new version with the same scores and another decision rule, without refitting."""
-    version = publishing.change_goal(service, caller, name, number, **dict(body))
+    """Make a new version with the same scores and other decision rules, without refitting."""
+    version = publishing.change_rules(service, caller, name, number, body)
     return _created(version, response)
 
 

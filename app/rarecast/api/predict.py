@@ -7,11 +7,12 @@ from functools import lru_cache
 from typing import BinaryIO, Literal, cast
 from urllib.parse import parse_qsl
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
 from rarecast.api.exchange import Exchange
 from rarecast.api.forms import json_object
+from rarecast.api.whole_request import refuse_repeats
 from rarecast.infra.errors import ServiceError
 from rarecast.service import Service
 from rarecast.serving.csv_answers import CsvAnswers
@@ -22,7 +23,7 @@ from rarecast_models.encoding.files import FileReader
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.errors import Notice
 from rarecast_models.reading.options import TableOptions
-from rarecast_models.request import parse
+from rarecast_models.request import parse, refuse_ineffective
 
 # Work up to this size is done on the event loop: handing it to a thread would take longer.
 INLINE_BYTES = 64 * 1024
@@ -32,6 +33,8 @@ _TABLE_TYPES = (b"csv", b"tab-separated", b"gzip", b"parquet", b"spreadsheet", b
 
 
 class PredictQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
     model: str = Field(description="NAME (its live alias), NAME@ALIAS or NAME:VERSION.")
     explain: bool = Field(default=False, description="Give the main reasons for each prediction.")
     reasons: int = Field(default=5, ge=1, le=2000, description="How many reasons, with explain.")
@@ -60,7 +63,10 @@ def _read_request(query_string: bytes, content_type: bytes, accept: bytes) -> Pr
         fields = parse_qsl(query_string.decode(), errors="strict")
     except UnicodeError:
         raise ServiceError(400, "bad_request", "The query must be in UTF-8.") from None
+    refuse_repeats(name for name, _ in fields)
     query = parse(PredictQuery, dict(fields), "query")
+    if "reasons" in query.model_fields_set and not query.explain:
+        raise ServiceError(422, "invalid_request", "reasons has no effect without explain=true.")
     given, kind = json_object(query.options), content_type.partition(b";")[0].lower()
     if kind.startswith(b"multipart/"):
         detail = "Send the file as the body: --data-binary @rows.csv -H 'Content-Type: text/csv'."
@@ -87,6 +93,9 @@ async def predict(service: Service, exchange: Exchange) -> None:
         scope["query_string"], header(b"content-type", b""), header(b"accept", b"")
     )
     loaded = await find_model(service, request.reference)
+    if request.options:
+        given = request.options.model_dump(mode="json", exclude_unset=True)
+        refuse_ineffective(given, loaded.options)
     exchange.expect(request.sends_table)
     if request.sends_table:
         with _spool() as file:

@@ -37,6 +37,7 @@ class Prediction(BaseModel):
     id: str | int | float | bool | None = Field(
         default=None, description="From the model's id_column."
     )
+    action: str | None = Field(default=None, description="The first of the actions it reaches.")
     warnings: list[Notice] = []
     reasons: list[Reason] = Field(default=[], description="With explain, the largest first.")
     typical_log_odds: float | None = Field(

@@ -126,6 +126,7 @@ def compare(
         return show_json(job)
     headings = ["method", "average precision", "rare F1", "fit, s", "against none"]
     show_table(headings, map(_entry_row, job["comparison"]["entries"]))
+    show_warnings(job["comparison"]["warnings"])
     return typer.echo(f"{job['comparison']['summary']} (Job {job['id']})")
 
 

@@ -45,6 +45,9 @@ def show_warnings(warnings: Iterable[dict[str, str]]) -> None:
 
 def show_metrics(report: dict[str, Any]) -> None:
     typer.echo(f"{report['model']}:{report['version']}, on {report['rows']:,} test rows")
+    for sentence in (report.get("headline"), report.get("validation", {}).get("reason")):
+        if sentence:
+            typer.echo(printable(sentence))
     names = ("support", "precision", "recall", "f1", "average_precision")
     show_table(
         ["class", "rows", "precision", "recall", "F1", "average precision"],
@@ -53,4 +56,7 @@ def show_metrics(report: dict[str, Any]) -> None:
             for label, found in report["metrics"]["per_class"].items()
         ),
     )
+    if report["actions"]:
+        rows = ([name, *found.values()] for name, found in report["actions"].items())
+        show_table(["action", "rows", "cases", "precision so far", "recall so far"], rows)
     show_warnings(report["warnings"])

@@ -16,6 +16,7 @@ from rarecast.pages.rendering import SECURITY_HEADERS, render
 from rarecast.registry import versions, views
 from rarecast.registry.views import VersionView
 from rarecast.training import publishing
+from rarecast.training.publishing import RuleChange
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation.curves import PrecisionRecall
 from rarecast_models.evaluation.goals import FixedThreshold
@@ -99,7 +100,7 @@ def save_threshold(
     if tabs.steps is None or step >= len(tabs.steps.threshold):
         raise ServiceError(422, "invalid_request", "The slider has no such step.")
     old, goal = tabs.version, FixedThreshold(threshold=tabs.steps.threshold[step])
-    new = publishing.change_goal(service, caller, old.model, old.version, goal)
+    new = publishing.change_rules(service, caller, old.model, old.version, RuleChange(goal=goal))
     return go_to(f"/console/models/{new.model}/versions/{new.version}")
 
 

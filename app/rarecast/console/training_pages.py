@@ -74,8 +74,12 @@ def home(
 
 
 @router.post("/console/datasets")
-def upload(service: TheService, caller: Trainer, file: UploadFile, options: Text = "") -> Response:
-    dataset = uploads.add_dataset(service, caller, as_upload(file), None, json_object(options))
+def upload(
+    service: TheService, caller: Trainer, file: UploadFile, target: Text = "", options: Text = ""
+) -> Response:
+    dataset = uploads.add_dataset(
+        service, caller, as_upload(file), target or None, json_object(options)
+    )
     return go_to(f"/console/datasets/{dataset.id}")
 
 
@@ -133,5 +137,7 @@ def cancel(service: TheService, caller: Trainer, job_id: str) -> Response:
 
 @router.post("/console/jobs/{job_id}/keep")
 def keep(service: TheService, caller: Trainer, job_id: str, name: Text, entry: Text) -> Response:
-    version = publishing.keep_entry(service, caller, name, job_id, entry)
+    version = publishing.keep_entry(
+        service, caller, name, publishing.EntryChoice(job=job_id, entry=entry)
+    )
     return go_to(f"/console/models/{version.model}/versions/{version.version}")

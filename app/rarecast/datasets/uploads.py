@@ -13,7 +13,7 @@ from rarecast.infra.resources import Resources
 from rarecast.infra.tables import Dataset, Json
 from rarecast_models.profiling.profile import Profile
 from rarecast_models.profiling.table import read_table
-from rarecast_models.request import TrainOptions, parse
+from rarecast_models.request import TrainOptions, merge_options, parse
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,12 @@ class Upload:
 
 @dataclass(frozen=True)
 class TableInput:
+    """`options` are those `given` with the request, over those of the data set."""
+
     source: Upload | Dataset
     target: str | None
     options: Json
+    given: Json
 
     def open(self, resources: Resources) -> AbstractContextManager[BinaryIO]:
         if isinstance(self.source, Upload):
@@ -43,11 +46,12 @@ def table_input(
 ) -> TableInput:
     """What was said when a data set was uploaded holds until it is said otherwise."""
     if upload and not dataset:
-        return TableInput(upload, target, options)
+        return TableInput(upload, target, options, options)
     if dataset and not upload:
         with resources.db.begin() as session:
             found = datasets.get(session, dataset)
-        return TableInput(found, target or found.profile["target"], found.options | options)
+        merged = merge_options(found.options, options)
+        return TableInput(found, target or found.profile["target"], merged, options)
     detail = "Send either a table (-F file=@table.csv) or the id of a data set (-F dataset=ID)."
     raise ServiceError(422, "file_or_dataset", detail)
 

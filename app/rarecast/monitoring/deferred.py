@@ -32,8 +32,10 @@ class DeferredObservers:
             deferred = self.committed.popleft()
             small[deferred.loaded] += deferred.small
         for loaded, parts in small.items():
-            rows, *arrays = zip(*parts, strict=True)
-            joined = Predictions(join_rows(rows), *map(np.concatenate, arrays))
+            rows, *arrays, reached = zip(*parts, strict=True)
+            matrix, probabilities, decided = map(np.concatenate, arrays)
+            actions = np.concatenate(reached) if loaded.model.actions else None
+            joined = Predictions(join_rows(rows), matrix, probabilities, decided, actions)
             for observation in self.start(loaded):
                 observation.add(joined)
                 observation.commit()

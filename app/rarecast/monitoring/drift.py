@@ -38,8 +38,8 @@ class _Counts:
         self._counts = loaded.model.reference.bins.empty()
 
     def add(self, predictions: Predictions) -> None:
-        model, (rows, *arrays) = self._loaded.model, predictions
-        model.reference.bins.add(self._counts, *map(rows.without_errors, arrays))
+        model, rows = self._loaded.model, predictions.rows
+        model.reference.bins.add(self._counts, *map(rows.without_errors, predictions[1:4]))
         unseen = (name for row, name in rows.unseen if row not in rows.errors)
         Bins.mark_unseen(self._counts, list(map(model.features.names.index, unseen)))
 
@@ -89,7 +89,8 @@ class DriftMonitor:
             version = versions.resolve(session, reference, with_report=True)
         model = self._models.load(version).model
         query = sa.select(DriftCount.counts).filter_by(model=version.model, version=version.version)
-        total = model.reference.bins.empty()
+        bins = model.reference.bins
+        total = bins.empty()
         with self._db.begin() as session:
             in_window = (DriftCount.hour >= since) & (DriftCount.hour < until)
             for counts in session.scalars(query.where(in_window)):
@@ -103,7 +104,7 @@ class DriftMonitor:
             version=version.version,
             since=since,
             until=until,
-            expected_alert_rate=1 - confusion[:, model.classes.commonest].sum() / confusion.sum(),
+            expected_alert_rate=1 - confusion[:, bins.commonest].sum() / confusion.sum(),
             warnings=[] if found.enough_rows else [Notice("window_too_small", message)],
         )
 

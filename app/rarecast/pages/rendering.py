@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rarecast.pages import charts
-from rarecast_models.evaluation.goals import Goal, goal_name
+from rarecast_models.evaluation.goals import PER_CLASS, Goal, goal_name
 
 STYLE = files(__package__).joinpath("style.css").read_text()
 _STYLE_HASH = base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
@@ -43,6 +43,8 @@ _GOALS = {
 def _goal(goal: Goal) -> str:
     value = next(iter(dict(goal).values())) if not isinstance(goal, str) else None
     title = _GOALS[goal_name(goal) or ""]
+    if isinstance(goal, PER_CLASS) and isinstance(value, dict):
+        return f"{title} {', '.join(f'{share:.4g} for {name}' for name, share in value.items())}"
     return f"{title} {value:.4g}" if isinstance(value, float) else title
 
 

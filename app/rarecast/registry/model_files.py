@@ -10,7 +10,7 @@ from rarecast_models import artifact
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.model import Model
-from rarecast_models.report import ModelReport
+from rarecast_models.report import Trained
 
 KIND = "models"
 
@@ -21,9 +21,7 @@ FittedColumns = dict[str, Any]
 def write(
     storage: Storage,
     folder: str,
-    model: Model,
-    held_out: HeldOut,
-    report: ModelReport,
+    trained: Trained,
     dataset: str,
     options: Json,
 ) -> FittedColumns:
@@ -32,12 +30,13 @@ def write(
         storage.put(f"{folder}/{name}.joblib", content)
         return hashlib.sha256(content).hexdigest()
 
+    report = trained.report
     return {
         "method": report.method,
         "dataset": dataset,
         "folder": folder,
-        "model_sha256": put("model", model),
-        "held_out_sha256": put("held_out", held_out),
+        "model_sha256": put("model", trained.model),
+        "held_out_sha256": put("held_out", trained.held_out),
         "holds_rows": report.holds_training_rows,
         "average_precision": report.metrics.average_precision,
         "rare_f1": report.metrics.rare_f1,

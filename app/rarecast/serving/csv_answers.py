@@ -27,8 +27,10 @@ class CsvAnswers:
         self._labels: dict[str | None, str] = {None: "", **{name: as_text(name) for name in names}}
         self._no_probabilities = [""] * len(names)
         self._with_reasons, self._with_errors = with_reasons, with_errors
+        self._with_actions = bool(model.actions)
         header = ["id"] * self._with_ids + ["label", *(f"probability_{name}" for name in names)]
-        self._write([header + ["warnings"] + ["reasons"] * with_reasons + ["error"] * with_errors])
+        header += ["warnings"] + ["reasons"] * with_reasons + ["error"] * with_errors
+        self._write([header + ["action"] * self._with_actions])
 
     def write(self, answers: list[dict[str, Any]]) -> None:
         for first in range(0, len(answers), ROWS_AT_ONCE):
@@ -51,6 +53,8 @@ class CsvAnswers:
             row.append(as_text("; ".join(parts)))
         if self._with_errors:
             row.append(as_text(answer["error"].message) if "error" in answer else "")
+        if self._with_actions:
+            row.append(as_text(answer.get("action")))
         return row
 
     def _write(self, rows: list[list[Any]]) -> None:

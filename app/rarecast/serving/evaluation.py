@@ -7,19 +7,23 @@ from rarecast.datasets.uploads import TableInput
 from rarecast.infra.resources import Resources
 from rarecast.infra.storage import file_sha256
 from rarecast.registry import versions
+from rarecast.registry.model_files import read_held_out
 from rarecast.serving.model_cache import ModelCache
-from rarecast_models.assessment import assess, paired_differences
+from rarecast_models.assessment import assess, paired_differences, rows_trained_on
 from rarecast_models.errors import Notice
-from rarecast_models.evaluation.held_out import Decision
+from rarecast_models.evaluation.goal_report import Decision
 from rarecast_models.evaluation.paired import Difference
 from rarecast_models.evaluation.report import Evaluation
-from rarecast_models.request import TrainOptions, parse
+from rarecast_models.request import TrainOptions, parse, refuse_ineffective
 
 
 class Evaluated(Evaluation):
     model: str
     version: int
     classes: list[str]
+    rows_trained_on: int | None = Field(
+        description="Rows whose features and time equal a training row's; null if unknown."
+    )
 
 
 class EvaluationView(Evaluated):
@@ -36,16 +40,22 @@ def evaluate(
     with table.open(resources) as file:
         sha256 = file_sha256(file)
         for version in chosen:
+            refuse_ineffective(table.given, version.options, "subgroup_column", "group_column")
             model, goal = models.load(version).model, Decision(**version.report["decision"]).goal
-            results.append(
-                assess(model, goal, file, options, resources.settings.limits, table.target)
-            )
-            about = {"model": version.model, "version": version.version}
-            view = Evaluated(**dict(results[-1].evaluation) | about, classes=[*model.classes.names])
+            found = assess(model, goal, file, options, resources.settings.limits, table.target)
+            seen, warnings = rows_trained_on(found, read_held_out(resources.storage, version))
             if version.report["provenance"]["data_sha256"] == sha256:
                 message = "The model was trained on this very file, so these figures flatter it."
-                view.warnings.append(Notice("evaluated_on_training_data", message))
-            views.append(view)
+                seen, warnings = (
+                    found.evaluation.rows,
+                    [Notice("evaluated_on_training_data", message)],
+                )
+            found.evaluation.warnings += warnings
+            about = {"model": version.model, "version": version.version, "rows_trained_on": seen}
+            views.append(
+                Evaluated(**dict(found.evaluation) | about, classes=[*model.classes.names])
+            )
+            results.append(found)
     if len(views) == 1:
         return EvaluationView(**dict(views[0]), against=None, differences=None)
     differences = paired_differences(*results)

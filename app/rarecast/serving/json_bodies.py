@@ -33,6 +33,8 @@ def json_rows(
                 decoded = msgspec.json.decode(part)
                 records = decoded if type(decoded) is list else [decoded]
                 rows = reader.from_records(records, first, lenient)
+            if options:
+                rows.warnings += options.unused_warnings("json")
             yield rows
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         detail = (

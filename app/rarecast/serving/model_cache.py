@@ -9,7 +9,7 @@ from rarecast.auth.keys import Admin
 from rarecast.infra.db import Database
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.storage import Storage
-from rarecast.infra.tables import Version
+from rarecast.infra.tables import Json, Version
 from rarecast.registry import model_files, versions
 from rarecast_models.footprint import array_bytes
 from rarecast_models.model import Model
@@ -23,6 +23,7 @@ class LoadedModel:
     name: str
     version: int
     model: Model
+    options: Json
     seconds_per_row: float
     size: int
     used_at: float
@@ -129,6 +130,8 @@ def _warmed(version: Version, model: Model) -> LoadedModel:
     """Score once, so that no client waits for kernels to load. A model that cannot is refused."""
     rows, bins = model.records.from_records([model.schema.example()] * 4), model.reference.bins
     seconds = model.seconds_per_row(rows)
-    bins.add(bins.empty(), *model.score(rows)[1:])
+    bins.add(bins.empty(), *model.score(rows)[1:4])
     size = array_bytes(model) + OVERHEAD_BYTES
-    return LoadedModel(version.model, version.version, model, seconds, size, monotonic())
+    return LoadedModel(
+        version.model, version.version, model, version.options, seconds, size, monotonic()
+    )

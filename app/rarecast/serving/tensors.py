@@ -8,8 +8,7 @@ import msgspec
 import numpy as np
 
 from rarecast.infra.errors import ServiceError
-from rarecast_models.arrays import Floats
-from rarecast_models.model import Model
+from rarecast_models.model import Model, Predictions
 
 BINARY_HEADER = "Inference-Header-Content-Length"
 
@@ -114,31 +113,37 @@ def describe(model: Model) -> dict[str, list[dict[str, Any]]]:
         "outputs": [
             {"name": "label", "datatype": "BYTES", "shape": [-1]},
             {"name": "probabilities", "datatype": "FP64", "shape": [-1, len(model.classes.names)]},
+            *[{"name": "action", "datatype": "BYTES", "shape": [-1]}] * bool(model.actions),
         ],
     }
 
 
 def write_outputs(
-    request: InferenceRequest, labels: list[str], probabilities: Floats
+    request: InferenceRequest, model: Model, predictions: Predictions
 ) -> tuple[list[Tensor], bytes]:
     """Return the tensors that were asked for, and the binary data that follows the JSON."""
+    labels = [model.classes.names[k] for k in predictions.decided.tolist()]
+    probabilities = predictions.probabilities
     known = {
         "label": Tensor("label", "BYTES", [len(labels)], labels),
         "probabilities": Tensor(
             "probabilities", "FP64", list(probabilities.shape), probabilities.ravel().tolist()
         ),
     }
-    all_binary = (request.parameters or {}).get("binary_data_output", False)
+    if predictions.reached is not None:
+        actions = [name or "" for name in model.action_names(predictions.reached)]
+        known["action"] = Tensor("action", "BYTES", [len(actions)], actions)
+    offered, all_binary = list(known), (request.parameters or {}).get("binary_data_output", False)
     outputs, parts = [], []
-    for wanted in request.outputs or map(Wanted, list(known)):
+    for wanted in request.outputs or map(Wanted, offered):
         if wanted.name not in known:
             raise _refusal(
-                f"Ask for the outputs label and probabilities, once each, not {wanted.name!r}."
+                f"Ask for the outputs {' and '.join(offered)}, once each, not {wanted.name!r}."
             )
         tensor = known.pop(wanted.name)
         if (wanted.parameters or {}).get("binary_data", all_binary):
             parts.append(
-                _label_bytes(labels)
+                _label_bytes(tensor.data or [])
                 if tensor.datatype == "BYTES"
                 else probabilities.astype("<f8").tobytes()
             )

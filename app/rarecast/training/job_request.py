@@ -1,6 +1,7 @@
 """What a job is to do. It is stored with the job, so later releases must still read it."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -11,7 +12,7 @@ from rarecast.infra.tables import Json
 from rarecast.registry.versions import check_name
 from rarecast.registry.views import VersionView
 from rarecast_models.comparison import BASELINE
-from rarecast_models.request import MethodChoice, TrainOptions, parse
+from rarecast_models.request import MethodChoice, TrainOptions, merge_options, parse
 
 MAX_ENTRIES = 32
 _OF_ONE_FILE = ("encoding", "delimiter", "header_line", "sheet", "decimal", "date_order")
@@ -44,7 +45,8 @@ def to_train(table: TableInput, name: str, method: str, promote: bool = False) -
 def to_retrain(table: TableInput, version: VersionView, promote: bool) -> JobRequest:
     """A version's options carry over, less those that describe only its own file."""
     options = {name: value for name, value in version.options.items() if name not in _OF_ONE_FILE}
-    table = TableInput(table.source, table.target or version.target, options | table.options)
+    merged = merge_options(options, table.options)
+    table = replace(table, target=table.target or version.target, options=merged)
     return to_train(table, version.model, version.method, promote)
 
 

@@ -16,14 +16,20 @@ TRUTH_WORDS = {word: 1.0 - side for pair in _TRUTH_PAIRS for side, word in enume
 
 @dataclass(frozen=True, eq=False)
 class Levels:
-    """A code for each row, or -1 if it has no value. The commonest value has code 0."""
+    """A code for each row, or -1 if it has no value."""
 
     codes: Ints
     names: tuple[str, ...]
     counts: Ints
 
     def sorted(self) -> "Levels":
-        order = np.array(sorted(range(len(self.names)), key=self.names.__getitem__), dtype=np.int64)
+        order = sorted(range(len(self.names)), key=self.names.__getitem__)
+        return self._reordered(np.array(order, dtype=np.int64))
+
+    def by_frequency(self) -> "Levels":
+        return self._reordered(np.argsort(-self.counts, kind="stable"))
+
+    def _reordered(self, order: Ints) -> "Levels":
         codes = np.append(np.argsort(order), -1)[self.codes]
         return Levels(codes, tuple(self.names[code] for code in order), self.counts[order])
 
@@ -34,7 +40,7 @@ class Levels:
 
 
 def merge_spellings(codes: Ints, texts: Sequence[str], missing: Set[str]) -> Levels:
-    """Merge texts that are the same value. Each value is named by its commonest spelling."""
+    """Merge texts that are the same value. The commonest comes first, under its usual spelling."""
     uses = np.bincount(codes + 1, minlength=len(texts) + 1)[1:].tolist()
     keys = [key_of(text) for text in texts]
     totals: dict[str, int] = {}

@@ -45,12 +45,15 @@ class NumberColumn:
     grouped: bool = False
     unit: str = ""
     binary: bool = False
+    # Values between the two numbers are no cause for a warning, nor is 0 if the flag is set.
+    usual: tuple[float, float, bool] | None = None
 
     @property
-    def usual_range(self) -> tuple[float, float]:
-        """The training range, widened by its own width on each side."""
+    def usual_range(self) -> tuple[float, float, bool]:
+        """A model of format 1 knows only the training range, and widens it by its own width."""
         margin = self.high - self.low or abs(self.high) or 1.0
-        return max(self.low - margin, FINITE[0]), min(self.high + margin, FINITE[1])
+        low, high, zero = self.usual or (self.low - margin, self.high + margin, False)
+        return max(low, FINITE[0]), min(high, FINITE[1]), zero
 
     def describe(self) -> str:
         return f"{self.low:.6g} to {self.high:.6g} {self.unit}".strip()

@@ -1,6 +1,6 @@
 """A file as `Rows`, batch by batch."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain, compress, cycle, islice, repeat
 from typing import BinaryIO
@@ -31,6 +31,7 @@ class FileReader:
     """`options` describe this file, which need not be written as the training file was.
 
     With a `target`, the rows are to be evaluated, so those of bare separators are passed over.
+    `also` names further columns for `Rows.sent`.
     """
 
     def __init__(
@@ -40,11 +41,13 @@ class FileReader:
         options: TableOptions,
         limits: Limits,
         target: str | None = None,
+        also: Sequence[str] = (),
     ) -> None:
         expected = [*schema.feature_names, *filter(None, [target])]
         self.reader = reader = Reader(source, expected, options, limits)
-        wanted = dict.fromkeys([*expected, *schema.others])
-        self.positions = match_names(list(wanted), reader.names)
+        self.positions = match_names([*schema.feature_names, *schema.others], reader.names)
+        for name in filter(None, (target, *also)):
+            self.positions |= match_names([name], reader.names)
         taken = {*self.positions.values(), *reader.header.unnamed}
         self._spare = [name for at, name in enumerate(reader.names) if at not in taken]
         if absent := [name for name in schema.feature_names if name not in self.positions]:
@@ -66,9 +69,14 @@ class FileReader:
             self._survey(batch)
         warnings = self.reader.warnings + unknown_fields(self._schema, self._spare)
         for batch in start if len(start) == 1 else read():
-            rows = self._rows(batch).checked(self._missing_numbers, lenient)
+            rows = self._rows(batch).checked(
+                self._missing_numbers, partial(self._place, batch), lenient
+            )
             rows.warnings, warnings = warnings, []
             yield rows
+
+    def _place(self, batch: Batch, row: int, name: str) -> str:
+        return self.reader.where(batch.lines[row], name)
 
     def _is_totals(self, row: Totals) -> bool:
         """Dropping a record loses its answer, so a row that could be one must also add up."""
@@ -158,4 +166,4 @@ class FileReader:
             if isinstance(remark, Notice):
                 rows.warn(row, remark, column.name)
             else:
-                rows.refuse(row, remark.after(self.reader.where(batch.lines[row], column.name)))
+                rows.refuse(row, remark.after(self._place(batch, row, column.name)))

@@ -7,7 +7,7 @@ spelt as text and read by its column, as a cell of a file is.
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -56,7 +56,7 @@ class RecordReader:
             column.codes if isinstance(column, CategoryColumn) and not extra else {}
             for column in schema.inputs[schema.number_count :]
         ]
-        self._finite = np.tile(FINITE, (len(schema.inputs), 1))
+        self._finite = np.tile((*FINITE, True), (len(schema.inputs), 1))
         carried = (schema.id_column, *schema.entity_columns)
         # A record's cells are the inputs, then these, then the training file's other columns.
         self._scalar_names = list(dict.fromkeys([*schema.positions, *filter(None, carried)]))
@@ -76,7 +76,7 @@ class RecordReader:
         records = decoded if type(decoded) is list else (decoded,)
         cells = list(map(msgspec.structs.astuple, records))
         return self._rows(cells, self._flatten(cells), first).checked(
-            self._missing_numbers, lenient
+            self._missing_numbers, partial(_place, first), lenient
         )
 
     def from_records(self, records: Sequence[Any], first: int = 0, lenient: bool = False) -> Rows:
@@ -94,7 +94,7 @@ class RecordReader:
             if not _SCALARS.issuperset(map(type, picked)):
                 picked, nested = self._as_scalars(picked)
                 if nested:
-                    errors.setdefault(row, _NESTED.after(_place(first + row, nested[0])))
+                    errors.setdefault(row, _NESTED.after(_place(first, row, nested[0])))
             cells.append(picked)
             spare.update(match.spare)
         flat = self._flatten(cells)
@@ -103,7 +103,7 @@ class RecordReader:
         rows = self._rows(cells, flat, first)
         rows.errors |= {row: Notice(error.code, error.message) for row, error in errors.items()}
         rows.warnings = unknown_fields(self._schema, sorted(spare))
-        return rows.checked(self._missing_numbers, lenient)
+        return rows.checked(self._missing_numbers, partial(_place, first), lenient)
 
     def _flatten(self, records: Sequence[Sequence[Any]]) -> list[Any]:
         flat: list[Any] = []
@@ -130,7 +130,7 @@ class RecordReader:
                 values[row, position], notice = self._read(column, records[row][position])
             except InputError as error:
                 values[row, position], notice = math.nan, None
-                rows.refuse(row, error.after(_place(first + row, column.name)))
+                rows.refuse(row, error.after(_place(first, row, column.name)))
             if notice:
                 rows.warn(row, notice, column.name)
         return rows
@@ -175,5 +175,5 @@ class RecordReader:
         return msgspec.json.Decoder(tuple[()]).decode
 
 
-def _place(row: int, name: str) -> str:
-    return f"Record {row + 1}, field {shown(name)}: "
+def _place(first: int, row: int, name: str) -> str:
+    return f"Record {first + row + 1}, field {shown(name)}: "

@@ -14,6 +14,8 @@ from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.kernels.compiling import kernel
 
+_REQUIRED = InputError("required_value", "the value is empty, and this model requires one.")
+
 
 @dataclass(eq=False, slots=True)
 class Rows:
@@ -68,19 +70,26 @@ class Rows:
     def refuse(self, row: int, error: InputError) -> None:
         self.errors.setdefault(row, Notice(error.code, error.message))
 
-    def checked(self, missing_numbers: Sequence[float], lenient: bool) -> "Rows":
+    def checked(
+        self, missing_numbers: Sequence[float], place: Callable[[int, str], str], lenient: bool
+    ) -> "Rows":
         """Every format's last step. Unless `lenient`, the first bad row refuses them all."""
-        if self.errors and not lenient:
-            first = self.errors[min(self.errors)]
-            raise InputError(first.code, first.message)
         if missing_numbers:
             numbers = self.values[:, : self.schema.number_count]
             numbers[np.isin(numbers, missing_numbers)] = np.nan
+        for name in self.schema.required:
+            empty = np.flatnonzero(np.isnan(self.values[:, self.schema.positions[name]])).tolist()
+            for row in set(empty) - {row for row, column in self.unseen if column == name}:
+                self.refuse(row, _REQUIRED.after(place(row, name)))
+        if self.errors and not lenient:
+            first = self.errors[min(self.errors)]
+            raise InputError(first.code, first.message)
         for row, position in cells_outside(self.values, self.schema.usual_ranges):
             column = self.schema.inputs[position]
             message = (
-                f"{shown(column.name)} is {spell(float(self.values[row, position]))}, far outside "
-                f"the training range of {column.describe()}. The score may be unreliable."
+                f"{shown(column.name)} is {spell(float(self.values[row, position]))}, far from the "
+                f"usual values in training, whose median was {column.example()}. Check its unit. "
+                "The score may be unreliable."
             )
             self.warn(row, Notice("out_of_range", message))
         return self
@@ -109,8 +118,9 @@ def cells_outside(values: Floats, ranges: Floats) -> list[list[int]]:
     """Return the row and column of each value outside its column's range. NaN is inside."""
     if not _any_outside(values, ranges):
         return []
-    some = values[:, : len(ranges)]
-    found: list[list[int]] = np.argwhere((some < ranges[:, 0]) | (some > ranges[:, 1])).tolist()
+    some, (low, high, takes_zero) = values[:, : len(ranges)], ranges.T
+    outside = ((some < low) | (some > high)) & ((some != 0) | (takes_zero == 0))
+    found: list[list[int]] = np.argwhere(outside).tolist()
     return found
 
 
@@ -120,7 +130,8 @@ def _any_outside(values: Floats, ranges: Floats) -> bool:
     for row in range(len(values)):
         for column in range(len(ranges)):
             value = values[row, column]
-            outside |= (value < ranges[column, 0]) | (value > ranges[column, 1])
+            beyond = (value < ranges[column, 0]) | (value > ranges[column, 1])
+            outside |= beyond & ((value != 0) | (ranges[column, 2] == 0))
     return outside
 
 

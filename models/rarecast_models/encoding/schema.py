@@ -40,6 +40,7 @@ class Schema:
     time_column: str | None = None
     amount_column: str | None = None
     subgroup_column: str | None = None
+    required: tuple[str, ...] = ()
 
     @cached_property
     def inputs(self) -> list[Column]:
@@ -60,11 +61,11 @@ class Schema:
 
     @cached_property
     def usual_ranges(self) -> Floats:
-        """A low and a high for each number. Time runs on past the training range, so has none."""
+        """The `usual_range` of each number. Time runs on past the training range, so has none."""
         exempt = {self.time_column, *(column.name for column in self.optional)}
         numbers = (column for column in self.inputs if isinstance(column, NumberColumn))
-        ranges = [FINITE if c.name in exempt else c.usual_range for c in numbers]
-        return np.array(ranges).reshape(-1, 2)
+        ranges = [(*FINITE, True) if c.name in exempt else c.usual_range for c in numbers]
+        return np.array(ranges).reshape(-1, 3)
 
     @cached_property
     def feature_names(self) -> list[str]:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from rarecast_models.arrays import Bools, Floats, Ints
-from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.features.features import Features
 from rarecast_models.kernels.compiling import kernel
 from rarecast_models.sample import Sample
@@ -119,10 +119,12 @@ def compare(reference: Reference, counts: Ints, features: Features) -> Drift:
     rows = int(counts[-2].sum())
     shifts = {}
     for number, feature in enumerate(features.schema.columns):
+        if number not in features.owners:
+            continue
         column = features.owners.index(number)
         expected, seen = reference.counts[column], counts[column]
-        if feature.type == "datetime":
-            # New records always have new dates, so only whether there is one is compared.
+        if feature.name == features.schema.time_column or features.part[column] >= 0:
+            # New records always have new times, so only whether there is one is compared.
             shift = _shift(
                 *(np.array([c[MISSING], c.sum() - c[MISSING]]) for c in (expected, seen))
             )

@@ -5,7 +5,26 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag
 
 NamedGoal = Literal["f1", "balanced_accuracy", "native"]
-Share = Annotated[float, Field(gt=0, le=1)]
+Label = str | bool | int | float
+_Share = Annotated[float, Field(gt=0, le=1)]
+_Probability = Annotated[float, Field(ge=0, le=1)]
+
+
+def _form(value: Any) -> str:
+    return "by class" if isinstance(value, dict) else "number"
+
+
+# One number, or one for each class that is named.
+Share = Annotated[
+    Annotated[_Share, Tag("number")]
+    | Annotated[dict[str, _Share], Field(min_length=1), Tag("by class")],
+    Discriminator(_form),
+]
+Probability = Annotated[
+    Annotated[_Probability, Tag("number")]
+    | Annotated[dict[str, _Probability], Field(min_length=1), Tag("by class")],
+    Discriminator(_form),
+]
 
 
 class _Goal(BaseModel):
@@ -13,13 +32,13 @@ class _Goal(BaseModel):
 
 
 class MinRecall(_Goal):
-    """Catch at least this share of the positive class, with the fewest alerts."""
+    """Catch at least this share of a class, with the fewest alerts."""
 
     min_recall: Share
 
 
 class MinPrecision(_Goal):
-    """Catch the most of the positive class while at least this share of alerts is right."""
+    """Catch the most of a class while at least this share of alerts is right."""
 
     min_precision: Share
 
@@ -33,7 +52,7 @@ class AlertRate(_Goal):
 class FixedThreshold(_Goal):
     """Flag the positive class from this probability up."""
 
-    threshold: Annotated[float, Field(ge=0, le=1)]
+    threshold: Probability
 
 
 class CostMatrix(_Goal):
@@ -46,6 +65,9 @@ class ReviewCost(_Goal):
     """Lowest expected cost, where an alert costs this and a missed case costs its amount."""
 
     review_cost: Annotated[float, Field(ge=0, le=1e15)]
+
+
+PER_CLASS = (MinRecall, MinPrecision, AlertRate, FixedThreshold)
 
 
 def goal_name(goal: Any) -> str | None:
@@ -72,5 +94,11 @@ Goal = Annotated[
         custom_error_type="goal",
         custom_error_message='give "f1", "balanced_accuracy", "native", or an object with one of '
         "min_recall, min_precision, alert_rate, threshold, costs and review_cost",
+    ),
+]
+Actions = Annotated[
+    dict[Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,64}$")], Goal],
+    Field(
+        max_length=10, examples=[{"block": {"min_precision": 0.9}, "review": {"min_recall": 0.9}}]
     ),
 ]

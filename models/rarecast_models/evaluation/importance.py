@@ -16,12 +16,12 @@ def loss_increases(
     matrix: Floats,
     labels: Ints,
     feature_of_column: Sequence[int],
+    features: int,
     share_of_budget: float,
     rng: np.random.Generator,
 ) -> Floats:
     """Return the rise in summed log loss over these rows, for each feature."""
     source = np.array(feature_of_column)
-    features = source.max() + 1
     size = int(max(min(BUDGET / features, MAX_ROWS) * share_of_budget, MIN_ROWS))
     rows, weights = _balanced_draw(labels, size, rng)
     kept, truth = matrix[rows], (np.arange(len(rows)), labels[rows])

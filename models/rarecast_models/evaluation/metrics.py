@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.errors import Notice
-from rarecast_models.evaluation.decisions import Classes
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.ranking import Ranking
 
 Figures = dict[str, Floats]
@@ -46,7 +46,10 @@ class Metrics(BaseModel):
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Labelled rows with what a model said of them. Rows of one group are not independent."""
+    """Labelled rows with what a model said of them. Rows of one group are not independent.
+
+    `reached` is the position of each row's action.
+    """
 
     classes: Classes
     labels: Ints
@@ -54,6 +57,7 @@ class Scored:
     decided: Ints
     groups: Ints | None = None
     fold: Ints | None = None
+    reached: Ints | None = None
 
     def take(self, rows: Bools) -> "Scored":
         return replace(
@@ -63,6 +67,7 @@ class Scored:
             decided=self.decided[rows],
             groups=None if self.groups is None else self.groups[rows],
             fold=None if self.fold is None else self.fold[rows],
+            reached=None if self.reached is None else self.reached[rows],
         )
 
     @cached_property

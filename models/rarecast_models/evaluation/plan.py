@@ -1,12 +1,14 @@
 """The validation plan: which rows each fit sees, and which held-out rows may make which choice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.errors import InputError, Notice
-from rarecast_models.evaluation.splits import Split, group_numbers, stratified_folds
+from rarecast_models.evaluation.splits import Split, deal_groups, group_numbers, stratified_folds
 from rarecast_models.kernels.compiling import inline, kernel
 from rarecast_models.profiling.duplicates import duplicate_groups
 from rarecast_models.sample import Sample
@@ -16,6 +18,10 @@ LARGE_TABLE = 100_000
 # The earliest share of a table in time order is only ever trained on.
 FIRST_TEST_AT = 0.4
 FEW_VALUES = 100
+# Joining groups through shared rows stops before one takes this share of the table.
+LARGEST_GROUP = 0.1
+# In time order, each period is tested on one in this many of the groups that came before it.
+HELD_OUT_ONE_IN = 3
 
 
 @dataclass(frozen=True)
@@ -42,12 +48,13 @@ class Folds:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`sample.groups` joins the user's groups with duplicate rows."""
+    """`sample.groups` joins duplicate rows, and those of the first `grouped_by` entity columns."""
 
     sample: Sample
     splits: list[Split]
     folds: Folds
     warnings: list[Notice]
+    grouped_by: int = 0
 
     @property
     def test_rows(self) -> Ints:
@@ -59,33 +66,66 @@ class Plan:
 
 
 def make_plan(
-    sample: Sample, folds: int | None, seed: int, times: Floats | None = None, gap: float = 0.0
+    sample: Sample,
+    folds: int | None,
+    seed: int,
+    entities: Sequence[Ints] = (),
+    times: Floats | None = None,
+    gap: float = 0.0,
+    by_group: bool = False,
 ) -> Plan:
+    """With `times`, entities are held out only if `by_group`. Without, they always are."""
     wanted = folds or (3 if len(sample) > LARGE_TABLE and times is None else 5)
-    sample, warnings = _group_duplicates(sample)
+    sample, grouped_by = _group_entities(sample, entities)
     if times is None:
+        sample, warnings = _group_duplicates(sample)
         splits = stratified_folds(sample, wanted, seed)
     else:
-        splits = _time_splits(sample, times, wanted, gap)
-        warnings += _untimed(times)
+        splits, warnings = _time_splits(sample, times, wanted, gap, by_group, seed), _untimed(times)
     if len(splits) < 2:
         raise InputError("too_few_rows", _why_no_splits(times is not None))
     if len(splits) < wanted:
         message = f"The rows allow only {len(splits)} validation folds, not {wanted}."
         warnings.append(Notice("fewer_folds", message))
-    return Plan(sample, splits, Folds(len(splits), times is not None), warnings)
+    return Plan(sample, splits, Folds(len(splits), times is not None), warnings, grouped_by)
+
+
+def tested_cases(plan: Plan) -> tuple[int, int]:
+    """Return how many rows outside the commonest class the report rests on, and how many exist."""
+    is_rare = plan.sample.labels != plan.sample.counts.argmax()
+    tests = (plan.splits[fold][1] for fold in plan.folds.reported)
+    return sum(int(is_rare[test].sum()) for test in tests), int(is_rare.sum())
 
 
 def _why_no_splits(in_time_order: bool) -> str:
     if in_time_order:
         return (
             "Validation in time order needs two periods that each follow rows of at least two "
-            "classes. Add data, shorten time_gap, or leave out time_column."
+            "classes. Add data, shorten time_gap, or set the option validation."
         )
     return (
         "There are too few distinct rows (or groups) to test a model on some while training on "
         "the rest. Add data."
     )
+
+
+def _group_entities(sample: Sample, entities: Sequence[Ints]) -> tuple[Sample, int]:
+    """Cards and terminals all connect, so only as many columns count as leave separate groups."""
+    for count, codes in enumerate(entities):
+        joined = _joined(sample, codes)
+        if joined is None:
+            return sample, count
+        sample = joined
+    return sample, len(entities)
+
+
+def _joined(sample: Sample, more: Ints) -> Sample | None:
+    if sample.groups is None:
+        return replace(sample, groups=more)
+    groups = group_numbers(sample)
+    linked = _linked(groups, more)
+    allowed = max(LARGEST_GROUP * len(sample), 2 * np.bincount(groups).max())
+    return replace(sample, groups=linked) if np.bincount(linked).max() <= allowed else None
 
 
 def _group_duplicates(sample: Sample) -> tuple[Sample, list[Notice]]:
@@ -98,9 +138,7 @@ def _group_duplicates(sample: Sample) -> tuple[Sample, list[Notice]]:
             "They were validated as separate cases; set group_column if they are copies."
         )
         return sample, [Notice("few_distinct_rows", message)]
-    if sample.groups is None:
-        return replace(sample, groups=twins), []
-    return replace(sample, groups=_linked(group_numbers(sample), twins)), []
+    return _joined(sample, twins) or sample, []
 
 
 def _repeats_by_chance(matrix: Floats) -> bool:
@@ -136,17 +174,22 @@ def _root(parent: Ints, member: int) -> int:
     return member
 
 
-def _time_splits(sample: Sample, times: Floats, folds: int, gap: float) -> list[Split]:
-    """Test each period with a fit on all that came at least `gap` before it."""
+def _time_splits(
+    sample: Sample, times: Floats, folds: int, gap: float, by_group: bool, seed: int
+) -> list[Split]:
+    """Test each period with a fit on what came at least `gap` before it."""
     known = times[~np.isnan(times)]
     if len(known) == 0:
         return []
     shares = np.linspace(FIRST_TEST_AT, 1, folds, endpoint=False)
     starts = np.unique(np.quantile(known, shares, method="higher"))
-    groups, splits = group_numbers(sample), []
-    for start, stop in zip(starts, [*starts[1:], np.inf], strict=True):
-        train = times < start - gap
-        test = (times >= start) & (times < stop) & ~np.isin(groups, groups[train])
+    groups, splits = group_numbers(sample), list[Split]()
+    turn = deal_groups(sample, groups, HELD_OUT_ONE_IN, np.random.default_rng(seed))[groups]
+    for number, (start, stop) in enumerate(pairwise([*starts, np.inf])):
+        train, test = times < start - gap, (times >= start) & (times < stop)
+        if by_group:
+            test &= (turn == number % HELD_OUT_ONE_IN) | ~np.isin(groups, groups[train])
+            train &= ~np.isin(groups, groups[test])
         if test.any() and len(np.unique(sample.labels[train])) > 1:
             splits.append((np.flatnonzero(train), np.flatnonzero(test)))
     return splits

@@ -1,5 +1,7 @@
 """The report on scored rows, the same after training and on a new labelled file."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from pydantic import BaseModel, Field
 
@@ -9,7 +11,7 @@ from rarecast_models.evaluation.curves import Curves, curves
 from rarecast_models.evaluation.goals import CostMatrix, Goal, ReviewCost
 from rarecast_models.evaluation.intervals import Intervals, bootstrap, intervals
 from rarecast_models.evaluation.metrics import Metrics, Scored, measure, undefined_warnings
-from rarecast_models.evaluation.rules import AmountRule, CostRule, Rule
+from rarecast_models.evaluation.rules import Action, AmountRule, CostRule, Rule
 from rarecast_models.profiling.subgroups import Subgroups
 
 MAX_SUBGROUPS = 50
@@ -23,12 +25,22 @@ class Money(BaseModel):
     saved: float
 
 
+class ActionOutcome(BaseModel):
+    """Cases are the rows of the classes that the action's goal is about."""
+
+    rows: int = Field(description="The rows that got this action.")
+    cases: int = Field(description="The cases among them.")
+    precision: float | None = Field(description="Of this action and the stricter ones together.")
+    recall: float | None = Field(description="Of this action and the stricter ones together.")
+
+
 class Evaluation(BaseModel):
     rows: int = Field(description="How many rows the metrics come from.")
     metrics: Metrics
     intervals: Intervals = Field(description="95% intervals for the metrics.")
     curves: dict[str, Curves] = Field(description="For each rare class that the rows hold.")
     money: Money | None = Field(description="Given when the goal has costs.")
+    actions: dict[str, ActionOutcome] = {}
     subgroups: dict[str, Metrics] | None = Field(
         description=f"For the {MAX_SUBGROUPS} commonest values of subgroup_column."
     )
@@ -36,7 +48,12 @@ class Evaluation(BaseModel):
 
 
 def evaluate(
-    scored: Scored, goal: Goal, rule: Rule, amounts: Floats | None, subgroups: Subgroups | None
+    scored: Scored,
+    goal: Goal,
+    rule: Rule,
+    actions: Sequence[Action],
+    amounts: Floats | None,
+    subgroups: Subgroups | None,
 ) -> Evaluation:
     rows, metrics = len(scored.labels), measure(scored)
     has_costs = isinstance(goal, CostMatrix | ReviewCost)
@@ -51,7 +68,20 @@ def evaluate(
             if 0 < scored.rankings[k].cases < rows
         },
         money=_money(scored, rule, amounts) if has_costs else None,
+        actions={a.name: _action_outcome(scored, a, at) for at, a in enumerate(actions)},
         subgroups=None if subgroups is None else _by_subgroup(scored, *subgroups),
+    )
+
+
+def _action_outcome(scored: Scored, action: Action, position: int) -> ActionOutcome:
+    assert scored.reached is not None
+    is_case = np.isin(scored.labels, action.classes)
+    own, so_far = scored.reached == position, scored.reached <= position
+    return ActionOutcome(
+        rows=own.sum(),
+        cases=is_case[own].sum(),
+        precision=is_case[so_far].mean() if so_far.any() else None,
+        recall=so_far[is_case].mean() if is_case.any() else None,
     )
 
 

@@ -15,7 +15,7 @@ def stratified_folds(sample: Sample, folds: int, seed: int) -> list[Split]:
     one group is never tested, and with very few groups there are fewer folds, or none.
     """
     groups = group_numbers(sample)
-    fold = _deal_groups(sample, groups, folds, np.random.default_rng(seed))[groups]
+    fold = deal_groups(sample, groups, folds, np.random.default_rng(seed))[groups]
     tests = (_spare_whole_classes(sample, groups, fold == f) for f in range(folds))
     return [(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests if test.any()]
 
@@ -27,7 +27,7 @@ def group_numbers(sample: Sample) -> Ints:
     return np.unique(sample.groups, return_inverse=True)[1]
 
 
-def _deal_groups(sample: Sample, groups: Ints, folds: int, rng: np.random.Generator) -> Ints:
+def deal_groups(sample: Sample, groups: Ints, folds: int, rng: np.random.Generator) -> Ints:
     """Deal groups round the folds like cards: by their rarest class, then the largest first."""
     rarity = np.argsort(np.argsort(sample.counts, kind="stable"))[sample.labels]
     rarest = np.full(groups.max() + 1, len(sample.classes))

@@ -6,21 +6,20 @@ from functools import cached_property
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Ints
-from rarecast_models.cells.dates import CALENDAR_PARTS, DAY, calendar, calendar_parts
-from rarecast_models.encoding.columns import CategoryColumn, Column, DateColumn
+from rarecast_models.cells.dates import CALENDAR_PARTS, DAY, calendar_parts
+from rarecast_models.encoding.columns import CategoryColumn, Column
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.kernels.compiling import kernel
 
-AS_IT_IS = -1
-_MONTH, _HOUR = CALENDAR_PARTS.index("month"), CALENDAR_PARTS.index("hour")
+AS_IT_IS, DISTANCE = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """For each column of the matrix: its `source` among `schema.inputs`, and the `part` taken.
 
-    A part is AS_IT_IS, or a position in CALENDAR_PARTS.
+    A part is AS_IT_IS, a position in CALENDAR_PARTS, or a date's DISTANCE before the event time.
     """
 
     schema: Schema
@@ -29,7 +28,13 @@ class Features:
 
     def matrix(self, rows: Rows) -> Floats:
         """A row's result depends on no other row."""
-        return rows.values if self._unchanged else _derive(rows.values, self.source, self.part)
+        if self._unchanged:
+            return rows.values
+        return _derive(rows.values, self.source, self.part, self._event)
+
+    @cached_property
+    def _event(self) -> int:
+        return self.schema.positions.get(self.schema.time_column or "", 0)
 
     @cached_property
     def _unchanged(self) -> bool:
@@ -41,8 +46,9 @@ class Features:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        titles = {**dict(enumerate(CALENDAR_PARTS)), DISTANCE: f"days to {self.schema.time_column}"}
         return tuple(
-            column.name if part == AS_IT_IS else f"{column.name} ({CALENDAR_PARTS[part]})"
+            column.name if part == AS_IT_IS else f"{column.name} ({titles[part]})"
             for column, part in zip(self._columns, self.part, strict=True)
         )
 
@@ -60,6 +66,13 @@ class Features:
         positions = {name: position for position, name in enumerate(self.schema.feature_names)}
         return tuple(positions[column.name] for column in self._columns)
 
+    @cached_property
+    def inputs_of(self) -> list[list[tuple[int, str]]]:
+        """The position and name of each input that a column is made from."""
+        pairs = zip(self.source.tolist(), self.part.tolist(), strict=True)
+        used = ([source, *[self._event] * (part == DISTANCE)] for source, part in pairs)
+        return [[(at, self.schema.inputs[at].name) for at in positions] for positions in used]
+
 
 def make_features(schema: Schema, parts: dict[str, tuple[int, ...]]) -> Features:
     """`parts` are those to take of each column of dates. Other features are taken as they are."""
@@ -72,22 +85,15 @@ def make_features(schema: Schema, parts: dict[str, tuple[int, ...]]) -> Features
     return Features(schema, *np.array(pairs, dtype=np.int64).T.copy())
 
 
-def varying_parts(column: DateColumn, seconds: Floats) -> tuple[int, ...]:
-    if not column.has_date:
-        return (_HOUR,)
-    parts = calendar(seconds)
-    varies = np.nanmax(parts, axis=0) > np.nanmin(parts, axis=0)
-    # Within one year the month says nothing more than the date, and next month it would mislead.
-    varies[_MONTH] &= column.high - column.low > 300 * DAY
-    return (0, *(part for part in range(1, len(varies)) if varies[part]))
-
-
 @kernel
-def _derive(values: Floats, source: Ints, part: Ints) -> Floats:
+def _derive(values: Floats, source: Ints, part: Ints, event: int) -> Floats:
     matrix = np.empty((len(values), len(source)))
     for row in range(len(values)):
         for column in range(len(source)):
             value = values[row, source[column]]
-            unchanged = part[column] == AS_IT_IS or np.isnan(value)
-            matrix[row, column] = value if unchanged else calendar_parts(value)[part[column]]
+            if part[column] == DISTANCE:
+                value = (values[row, event] - value) / DAY
+            elif part[column] != AS_IT_IS and not np.isnan(value):
+                value = calendar_parts(value)[part[column]]
+            matrix[row, column] = value
     return matrix

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rarecast_models.arrays import Floats
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.arrays import Floats, Ints
+from rarecast_models.encoding.rows import Rows
 from rarecast_models.errors import InputError
-from rarecast_models.features.features import Features, make_features, varying_parts
+from rarecast_models.features.date_parts import date_parts
+from rarecast_models.features.features import Features, make_features
+from rarecast_models.profiling.duplicates import Hashes, row_hashes
 from rarecast_models.profiling.subgroups import Subgroups, subgroups_of
 from rarecast_models.profiling.table import Table
 from rarecast_models.sample import Sample
@@ -22,23 +24,42 @@ class TrainingData:
     times: Floats | None
     amounts: Floats | None
     subgroups: Subgroups | None
+    entities: list[Ints]
+    time_restarts: bool
+    time_is_relative: bool
+    hashes: Hashes
 
 
 def training_data(table: Table) -> TrainingData:
     if table.labels is None:
         raise InputError("no_target", "Name the target column to train on this table.")
     labelled, schema = np.flatnonzero(table.labels.codes >= 0), table.schema
-    dates = (column for column in schema.columns if isinstance(column, DateColumn))
-    parts = {c.name: varying_parts(c, table.columns[c.name].values) for c in dates}
-    features, rows = make_features(schema, parts), table.rows(labelled)
+    features, rows = make_features(schema, date_parts(table)), table.rows(labelled)
     sample = Sample(
         features.matrix(rows),
         table.labels.codes[labelled],
         table.labels.names,
         features.categorical,
-        None if table.groups is None else table.groups.group_numbers()[labelled],
     )
     subgroups = None if table.subgroups is None else subgroups_of(table.subgroups, labelled)
     # Copies, since a column would keep all of the rows' values in memory.
     times, amounts = (None if c is None else c.copy() for c in (rows.times, rows.amounts))
-    return TrainingData(sample, features, times, amounts, subgroups)
+    structure = table.structure
+    return TrainingData(
+        sample,
+        features,
+        times,
+        amounts,
+        subgroups,
+        [levels.group_numbers()[labelled] for levels in structure.entities.values()],
+        structure.time_restarts,
+        structure.time_is_relative,
+        hash_rows(rows),
+    )
+
+
+def hash_rows(rows: Rows) -> Hashes:
+    """Rows with the same features and time get the same hash, by whatever route they came."""
+    names = {*rows.schema.feature_names, rows.schema.time_column}
+    used = (at for name, at in rows.schema.positions.items() if name in names)
+    return row_hashes((rows.values[:, at] for at in used), len(rows))

@@ -15,6 +15,10 @@ from rarecast_models.sample import Sample
 from rarecast_models.scoring.reweighted import Reweighted
 from rarecast_models.scoring.scorer import Scorer
 
+# More rows of the commonest class than this, or than ten per row of the next, add time and little
+# else. Each member of a blend draws its own, so between them they see more.
+COMMON_ROWS = 30_000
+
 
 @dataclass(frozen=True)
 class Run:
@@ -46,6 +50,17 @@ class Prepared:
         return Reweighted(
             scorer, np.bincount(self.sample.labels, self.weights) / self.sample.counts
         )
+
+
+def thinned(sample: Sample, seed: int, at_least: int = COMMON_ROWS) -> Prepared:
+    """Draw from the commonest class, with weights that restore its share."""
+    counts = np.minimum(sample.counts, max(at_least, 10 * np.sort(sample.counts)[-2]))
+    if (counts == sample.counts).all():
+        return Prepared(sample)
+    order = np.random.default_rng(seed).permutation(len(sample))
+    kept = [order[sample.labels[order] == k][:rows] for k, rows in enumerate(counts)]
+    drawn = sample.take(np.sort(np.concatenate(kept)))
+    return Prepared(drawn, (sample.counts / np.maximum(counts, 1))[drawn.labels])
 
 
 @dataclass(frozen=True)

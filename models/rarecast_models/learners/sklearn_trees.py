@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.sample import Sample
-from rarecast_models.scoring.embedding import NUMBER, common_levels, medians
+from rarecast_models.scoring.embedding import GAP, NUMBER, common_levels, medians
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.nodes import LEAF, Nodes
 
@@ -20,7 +20,7 @@ _LARGEST = 1e30
 class TreeInputs:
     """The columns that the trees see: each number as it is, and a flag per common category.
 
-    A gap stays a gap unless `fill` has a number for its column.
+    A gap stays a gap unless `fill` has a number for its column. Then it also raises a flag.
     """
 
     column: Ints
@@ -33,6 +33,7 @@ class TreeInputs:
         for column, is_category in enumerate(sample.categorical):
             values = sample.matrix[:, column]
             levels = common_levels(values[~np.isnan(values)]) if is_category else [NUMBER]
+            levels += [GAP] * bool(fill_gaps and not is_category and np.isnan(values).any())
             pairs += [(column, level) for level in levels or [0]]
         columns, levels_seen = np.array(pairs).T
         fill = medians(sample.matrix) if fill_gaps else np.full(len(sample.categorical), np.nan)
@@ -42,7 +43,8 @@ class TreeInputs:
         inputs = np.empty((len(matrix), len(self.column)), np.float32, order="F")
         for j, (column, level) in enumerate(zip(self.column, self.level, strict=True)):
             values = np.where(np.isnan(matrix[:, column]), self.fill[column], matrix[:, column])
-            inputs[:, j] = values.clip(-_LARGEST, _LARGEST) if level == NUMBER else values == level
+            flags = np.isnan(matrix[:, column]) if level == GAP else values == level
+            inputs[:, j] = values.clip(-_LARGEST, _LARGEST) if level == NUMBER else flags
         return inputs
 
     def nodes(self, estimator: Any, n_classes: int) -> Nodes:
@@ -51,15 +53,15 @@ class TreeInputs:
         is_split = tree.children_left != LEAF
         seen = np.where(is_split, tree.feature, 0)
         # A raised flag goes right in the library, while the categories in a set go left here.
-        on_flag = is_split & (self.level[seen] != NUMBER)
+        on_flag, on_gap = is_split & (self.level[seen] >= 0), self.level[seen] == GAP
         values = np.zeros((tree.node_count, n_classes))
         values[:, estimator.classes_.astype(int)] = tree.value[:, 0]
         threshold, fill = _widen(tree.threshold), self.fill[self.column[seen]]
         missing_left = np.where(np.isnan(fill), tree.missing_go_to_left > 0, fill <= threshold)
         return Nodes(
             feature=self.column[seen].astype(np.int32),
-            threshold=threshold,
-            missing_left=missing_left & ~on_flag,
+            threshold=np.where(on_gap, np.finfo(np.float64).max, threshold),
+            missing_left=missing_left & ~on_flag & ~on_gap,
             left=np.where(on_flag, tree.children_right, tree.children_left).astype(np.int32),
             right=np.where(on_flag, tree.children_left, tree.children_right).astype(np.int32),
             set_bounds=np.append(0, np.cumsum(on_flag)).astype(np.int32),

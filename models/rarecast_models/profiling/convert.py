@@ -1,7 +1,7 @@
 """Turning a raw column of a known type into values, its column of the schema, and its profile."""
 
 import re
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,6 +38,7 @@ class TypedColumn:
     spec: Column | None = None
     values: Floats = field(default_factory=lambda: np.empty(0))
     warnings: list[Notice] = field(default_factory=list)
+    levels: Levels | None = None
 
     @property
     def is_feature(self) -> bool:
@@ -181,19 +182,18 @@ def category_profile(name: str, levels: Levels) -> ColumnProfile:
     )
 
 
-def category_column(raw: RawColumn, missing: Set[str]) -> TypedColumn:
-    levels = raw.levels(missing)
-    profile = category_profile(raw.name, levels)
+def category_column(name: str, levels: Levels, values: Floats) -> TypedColumn:
+    """`values` is overwritten, to save memory."""
+    profile = category_profile(name, levels)
     if not levels.names:
-        return unused(raw.name, profile.missing, EMPTY_COLUMN)
-    values = raw.values
+        return unused(name, profile.missing, EMPTY_COLUMN)
     values[:] = np.minimum(levels.codes, MOST_CODES)
     values[(levels.codes < 0) | (levels.codes >= MOST_NAMES)] = np.nan
-    spec = CategoryColumn(raw.name, levels.names[:MOST_CODES], levels.names[MOST_CODES:MOST_NAMES])
-    column = TypedColumn(profile, spec, values)
+    spec = CategoryColumn(name, levels.names[:MOST_CODES], levels.names[MOST_CODES:MOST_NAMES])
+    column = TypedColumn(profile, spec, values, levels=levels)
     if spec.rare:
         message = (
-            f"Column {shown(raw.name)} has {len(levels.names):,} categories. The {MOST_CODES:,} "
+            f"Column {shown(name)} has {len(levels.names):,} categories. The {MOST_CODES:,} "
             "commonest are told apart, and the rest are treated as one."
         )
         column.warnings.append(Notice("many_categories", message))

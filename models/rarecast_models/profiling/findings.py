@@ -8,6 +8,7 @@ from rarecast_models.errors import Notice
 from rarecast_models.profiling.convert import CONSTANT, EMPTY_COLUMN, TypedColumn
 from rarecast_models.profiling.leaks import gives_label_away, rows_to_check
 from rarecast_models.profiling.roles import Roles
+from rarecast_models.profiling.structure import FILLED_AFTERWARDS
 
 _MOST_OF_A_KIND = 20
 
@@ -29,14 +30,15 @@ def column_warnings(columns: dict[str, TypedColumn], roles: Roles) -> list[Notic
 
 def _remarks(name: str, column: TypedColumn, roles: Roles) -> list[Notice]:
     profile, remarks = column.profile, []
-    if profile.reason and not roles.has(name, "ignore", "id_column", "group_column"):
+    is_named = roles.has(name, "ignore", "id_column", "group_column")
+    if profile.reason and profile.reason != FILLED_AFTERWARDS and not is_named:
         remedy = "" if profile.reason in (CONSTANT, EMPTY_COLUMN) else " List it in keep to use it."
         message = f"Column {shown(name)} {profile.reason}, so it is not a feature.{remedy}"
         remarks.append(Notice("unused_column", message))
     if profile.type == "datetime":
         message = (
             f"Column {shown(name)} was read as dates or times, from {profile.minimum} to "
-            f"{profile.maximum}. Parts such as the weekday and the hour are the features."
+            f"{profile.maximum}."
         )
         remarks.append(Notice("datetime_column", message))
     return remarks

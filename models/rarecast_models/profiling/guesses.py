@@ -14,7 +14,7 @@ from rarecast_models.cells.numbers import Numeral, is_currency, read_numeral
 from rarecast_models.cells.plain_numbers import TEXT
 from rarecast_models.cells.text import NO_NUMBER, key_of, listed, shown
 from rarecast_models.errors import InputError, Notice
-from rarecast_models.profiling.identifiers import named_as_id
+from rarecast_models.profiling.names import named_as_id
 from rarecast_models.profiling.raw_columns import RawColumn
 
 # Below this share of a column, words among numbers or dates are mistakes and not categories.

@@ -1,7 +1,8 @@
 """Telling ids, row numbers and free text from features.
 
 Distinct values alone prove nothing about numbers: salaries and timestamps are distinct too. A
-number column is set aside only if its name says it is an id, or if it counts the rows.
+number column is set aside only if its name says it is an id, if it counts the rows, or if its
+values lie so close together that measurements would have coincided.
 """
 
 import re
@@ -10,31 +11,19 @@ import numpy as np
 
 from rarecast_models.arrays import Floats
 from rarecast_models.cells.plain_numbers import TEXT
+from rarecast_models.profiling.clustering import is_sorted
+from rarecast_models.profiling.names import named_as_id, named_as_measure, named_as_number
 from rarecast_models.profiling.raw_columns import RawColumn
 
 ID, FREE_TEXT = "looks like an id", "looks like free text"
 INDEX, ROW_NUMBER = "is a row index", "counts the rows"
 
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+|#")
-_ID_WORDS = frozenset({"id", "uuid", "guid", "identifier", "mrn", "ssn", "rowid", "编号", "序号"})
 _INDEX_NAME = re.compile(
     r"unnamed: ?\d+(\.\d+)?|__index_level_\d+__|level_0|index|idx|#"
     r"|rownames?|row[ _.]?(num(ber)?|no)?"
 )
-_NUMBER_WORDS = frozenset({"no", "nr", "num", "number", "key", "ref", "reference", "serial", "#"})
-_MEASURES = frozenset({"time", "timestamp", "age", "day", "days", "year", "step", "amount"})
 _FEW_ROWS, _MANY_ROWS = 20, 200
-
-
-def named_as_id(name: str) -> bool:
-    words = _words(name)
-    return bool(words) and (words[-1] in _ID_WORDS or words[0] == "id")
-
-
-def named_as_number(name: str) -> bool:
-    """Such names, as in policy_number and customerid, are also given to counts and to lipids."""
-    last = (_words(name) or [""])[-1]
-    return last in _NUMBER_WORDS or last.endswith(("id", "number"))
+_EXPECTED_TIES = 20
 
 
 def why_numbers_identify(name: str, values: Floats, unnamed: bool, first: bool) -> str | None:
@@ -47,7 +36,8 @@ def why_numbers_identify(name: str, values: Floats, unnamed: bool, first: bool) 
     rows, low = len(known), float(known.min())
     span = float(known.max()) - low + 1
     hinted = is_index or named_as_id(name) or named_as_number(name)
-    if not (hinted or span == rows) or (known != np.floor(known)).any():
+    crowded = rows * rows > _EXPECTED_TIES * 2 * span and span >= rows
+    if not (hinted or crowded or span == rows) or (known != np.floor(known)).any():
         return None
     distinct = len(np.unique(known))
     if is_index and (distinct >= 0.9 * rows or (np.diff(known) == 1).mean() > 0.8):
@@ -56,10 +46,13 @@ def why_numbers_identify(name: str, values: Floats, unnamed: bool, first: bool) 
         return ID if distinct >= 0.9 * rows else None
     if hinted:
         return ID if distinct >= 0.98 * rows and _issued_in_turn(known, span) else None
-    enough = rows >= (_FEW_ROWS if first and low in (0, 1) else _MANY_ROWS)
-    return (
-        ROW_NUMBER if enough and distinct == rows and _MEASURES.isdisjoint(_words(name)) else None
-    )
+    if distinct < rows or named_as_measure(name):
+        return None
+    if span == rows:
+        return (
+            ROW_NUMBER if rows >= (_FEW_ROWS if first and low in (0, 1) else _MANY_ROWS) else None
+        )
+    return ID if rows >= _MANY_ROWS and not is_sorted(known) else None
 
 
 def why_texts_identify(column: RawColumn, missing: int) -> str | None:
@@ -86,7 +79,3 @@ def _issued_in_turn(values: Floats, span: float) -> bool:
     low, high = values.min(), values.max()
     same_length = low >= 1e5 and len(str(int(low))) == len(str(int(high)))
     return bool(span <= 10 * len(values) or same_length or (np.diff(values) >= 0).all())
-
-
-def _words(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(name)]

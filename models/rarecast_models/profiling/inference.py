@@ -3,19 +3,16 @@
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from rarecast_models.arrays import Ints
 from rarecast_models.cells.numbers import missing_numbers
-from rarecast_models.cells.text import NO_CATEGORY, keys_of, shown
+from rarecast_models.cells.text import NO_CATEGORY, keys_of
 from rarecast_models.encoding.conventions import Conventions
-from rarecast_models.errors import InputError, Notice
+from rarecast_models.errors import InputError
 from rarecast_models.profiling import convert
 from rarecast_models.profiling.convert import TypedColumn
 from rarecast_models.profiling.guesses import Categories, Dates, Guess, Guesser, Numbers
 from rarecast_models.profiling.identifiers import (
     ROW_NUMBER,
-    named_as_id,
     why_numbers_identify,
     why_texts_identify,
 )
@@ -26,7 +23,7 @@ from rarecast_models.reading.reader import Reader
 
 IGNORED = "is listed in ignore"
 NEEDED = ("time_column", "amount_column", "subgroup_column")
-_CHOSEN = ("keep", "numeric", "categorical", *NEEDED)
+CHOSEN = ("keep", "numeric", "categorical", "required", *NEEDED)
 
 
 def type_columns(
@@ -78,7 +75,7 @@ class _ColumnTyper:
             raise InputError("wrong_column_type", message) from None
 
     def convert(self, raw: RawColumn, guess: Guess) -> TypedColumn:
-        name, chosen = raw.name, self._roles.has(raw.name, *_CHOSEN)
+        name, chosen = raw.name, self._roles.has(raw.name, *CHOSEN)
         if isinstance(guess, Numbers):
             column = convert.number_column(raw, guess, self._conventions, self._where(raw))
             if column.is_feature and not chosen:
@@ -91,8 +88,6 @@ class _ColumnTyper:
             column = self._category(raw, guess, chosen)
         if self._roles.has(name, "ignore"):
             column.set_aside(IGNORED)
-        if column.is_feature and not chosen and named_as_id(name):
-            self._suggest_group(column)
         return column
 
     def _category(self, raw: RawColumn, guess: Categories, chosen: bool) -> TypedColumn:
@@ -100,22 +95,12 @@ class _ColumnTyper:
         missing = raw.empty + int(raw.counts[raw.among(words)].sum())
         reason = None if chosen else why_texts_identify(raw, missing)
         if reason is None:
-            column = convert.category_column(raw, words)
+            column = convert.category_column(raw.name, raw.levels(words), raw.values)
         else:
             column = convert.unused(raw.name, missing, reason)
         if guess.warning and (column.is_feature or guess.warning.code != "codes_as_text"):
             column.warnings.append(guess.warning)
         return column
-
-    def _suggest_group(self, column: TypedColumn) -> None:
-        distinct = column.profile.distinct or len(np.unique(column.values))
-        if distinct >= 20 and self._roles.one("group_column") is None:
-            message = (
-                f"Column {shown(column.profile.name)} is named like an id, but its values repeat, "
-                "so it is a feature. If it names a patient, a card or the like, set it as "
-                "group_column, or the metrics may be too good."
-            )
-            column.warnings.append(Notice("repeated_id", message))
 
     def restore_sole_feature(self, columns: dict[str, TypedColumn]) -> None:
         """A named column that happens to run 1, 2, 3 is the feature, if there is no other."""

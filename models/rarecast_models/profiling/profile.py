@@ -46,5 +46,9 @@ class Profile(_Part):
     unlabelled: int = Field(default=0, description="Rows left out because they have no label.")
     duplicates: int = Field(default=0, description="Rows whose features repeat an earlier row's.")
     suspected_leaks: list[str] = Field(
-        default_factory=list, description="Columns that give the label away by themselves."
+        default_factory=list, description="Columns that give the label away, left out or not."
     )
+    entities: list[str] = Field(
+        default_factory=list, description="Columns that name a card, patient or the like."
+    )
+    event_time: str | None = Field(default=None, description="The column of when a row happened.")

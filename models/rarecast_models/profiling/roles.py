@@ -8,13 +8,13 @@ from rarecast_models.errors import InputError
 from rarecast_models.reading.options import TableOptions
 
 _SINGLE = ("id_column", "group_column", "time_column", "amount_column", "subgroup_column")
-_LISTS = ("ignore", "categorical", "numeric", "keep")
+_LISTS = ("ignore", "categorical", "numeric", "keep", "required")
 _CONFLICTS = {
-    "target": ("ignore", "numeric", *_SINGLE),
+    "target": ("ignore", "required", "numeric", *_SINGLE),
     "categorical": ("numeric", "time_column", "amount_column"),
-    "id_column": ("keep", "numeric", "time_column", "amount_column", "subgroup_column"),
-    "group_column": ("keep", "numeric", "time_column", "amount_column"),
-    "ignore": ("keep",),
+    "id_column": ("keep", "required", "numeric", "time_column", "amount_column", "subgroup_column"),
+    "group_column": ("keep", "required", "numeric", "time_column", "amount_column"),
+    "ignore": ("keep", "required"),
 }
 
 

@@ -1,7 +1,7 @@
 """Reading a table to profile it and to train on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import BinaryIO
 
@@ -10,6 +10,7 @@ import numpy as np
 from rarecast_models.arrays import Ints
 from rarecast_models.cells.categories import Levels
 from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
+from rarecast_models.encoding.columns import Column, NumberColumn
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
@@ -24,8 +25,10 @@ from rarecast_models.profiling.labels import (
     unlabelled_warnings,
 )
 from rarecast_models.profiling.profile import Profile
+from rarecast_models.profiling.ranges import usual_range
 from rarecast_models.profiling.raw_columns import Collector, RawColumn
 from rarecast_models.profiling.roles import Roles, find_roles, named_columns
+from rarecast_models.profiling.structure import Structure, find_structure
 from rarecast_models.profiling.subgroups import checked_subgroups
 from rarecast_models.reading.options import Limits, TableOptions
 from rarecast_models.reading.reader import Reader
@@ -41,15 +44,15 @@ class Table:
     roles: Roles
     missing: tuple[str, ...]
     labels: Levels | None
-    groups: Levels | None
+    structure: Structure
     subgroups: Levels | None
 
     @cached_property
     def schema(self) -> Schema:
         role = self.roles.one
-        typed = {name: column.spec for name, column in self.columns.items() if column.spec}
+        typed = {name: _with_usual_range(c) for name, c in self.columns.items() if c.spec}
         others = [name for name, column in self.columns.items() if not column.is_feature]
-        wanted = (role("time_column"), role("amount_column"))
+        wanted = (self.structure.time, role("amount_column"))
         return Schema(
             tuple(typed[name] for name, column in self.columns.items() if column.is_feature),
             role("target") or "",
@@ -57,10 +60,11 @@ class Table:
             others=tuple(others),
             missing=self.missing,
             id_column=role("id_column"),
-            entity_columns=tuple(self.roles.by_option["group_column"]),
-            time_column=role("time_column"),
+            entity_columns=tuple(self.structure.entities),
+            time_column=self.structure.time,
             amount_column=role("amount_column"),
             subgroup_column=role("subgroup_column"),
+            required=tuple(sorted(self.roles.by_option["required"])),
         )
 
     def rows(self, chosen: Ints) -> Rows:
@@ -74,11 +78,18 @@ class Table:
                 values[some, place] = column[chosen[some]]
 
         def sent(name: str) -> list[str | None]:
-            if self.groups is None or name not in self.schema.entity_columns:
+            if (levels := self.structure.entities.get(name)) is None:
                 return [None] * len(chosen)
-            return list(map([*self.groups.names, None].__getitem__, self.groups.codes[chosen]))
+            return list(map([*levels.names, None].__getitem__, levels.codes[chosen]))
 
         return Rows(self.schema, values, sent)
+
+
+def _with_usual_range(column: TypedColumn) -> Column:
+    assert column.spec is not None
+    if isinstance(column.spec, NumberColumn) and column.is_feature:
+        return replace(column.spec, usual=usual_range(column.values))
+    return column.spec
 
 
 def read_table(
@@ -108,9 +119,12 @@ def read_table(
             set_aside[name] = unused(name, raws.pop(name).empty, f"is the {option}")
     typed = type_columns(list(raws.values()), lines, reader, roles, options) | set_aside
     columns = {name: typed[name] for name in _listed_names(reader, roles, typed)}
-    _check_usable(columns, roles)
-    profile = _profile(reader, columns, roles, labels, lines)
-    return Table(profile, columns, roles, options.missing, labels, groups, subgroups)
+    _check_roles(columns, roles)
+    structure = find_structure(columns, roles, labels, groups)
+    if target is not None:
+        _check_features(columns)
+    profile = _profile(reader, columns, roles, labels, lines, structure)
+    return Table(profile, columns, roles, options.missing, labels, structure, subgroups)
 
 
 def _read_columns(
@@ -154,12 +168,19 @@ def _listed_names(reader: Reader, roles: Roles, columns: dict[str, TypedColumn])
     return [n for n in reader.names if n not in spare or columns[n].profile.reason != EMPTY_COLUMN]
 
 
-def _check_usable(columns: dict[str, TypedColumn], roles: Roles) -> None:
+def _check_roles(columns: dict[str, TypedColumn], roles: Roles) -> None:
     for option in ("time_column", "amount_column"):
         if (name := roles.one(option)) is not None and columns[name].spec is None:
             message = f"The {option} {shown(name)} is empty. Fill it in, or leave the option out."
             raise InputError("wrong_column_type", message)
-    if roles.one("target") is None or any(column.is_feature for column in columns.values()):
+    for name in sorted(roles.by_option["required"]):
+        if not columns[name].is_feature:
+            message = f"The required column {shown(name)} {columns[name].profile.reason}."
+            raise InputError("wrong_column_type", f"{message} Only a feature can be required.")
+
+
+def _check_features(columns: dict[str, TypedColumn]) -> None:
+    if any(column.is_feature for column in columns.values()):
         return
     reasons = [f"{shown(n)} {c.profile.reason}" for n, c in columns.items() if c.profile.reason]
     why = "; ".join(reasons[:10]) or "there is only the target"
@@ -176,8 +197,10 @@ def _profile(
     roles: Roles,
     labels: Levels | None,
     lines: Ints,
+    structure: Structure,
 ) -> Profile:
     features = [column for column in columns.values() if column.is_feature]
+    times = [columns[structure.time]] if structure.time else []
     warnings: list[Notice] = [*reader.warnings, *findings.column_warnings(columns, roles)]
     profile = Profile(
         rows=len(lines),
@@ -185,13 +208,19 @@ def _profile(
         warnings=warnings,
         settings=reader.settings,
         target=roles.one("target"),
-        duplicates=count_duplicates(row_hashes((c.values for c in features), len(lines))),
+        entities=list(structure.entities),
+        event_time=structure.time,
+        duplicates=count_duplicates(
+            row_hashes((c.values for c in (*features, *times)), len(lines))
+        ),
     )
     profile.warnings += findings.duplicate_warnings(profile.duplicates)
     if labels is not None:
         profile.classes = dict(zip(labels.names, labels.counts.tolist(), strict=True))
         profile.unlabelled = len(lines) - int(labels.counts.sum())
-        profile.suspected_leaks = findings.suspected_leaks(features, labels)
+        others = [column for column in features if column.profile.name not in structure.leaks]
+        strong = findings.suspected_leaks(others, labels)
+        profile.suspected_leaks = [n for n in columns if n in (*structure.leaks, *strong)]
         profile.warnings += unlabelled_warnings(labels, lines) + tiny_class_warnings(labels, lines)
-        profile.warnings += findings.leak_warnings(profile.suspected_leaks)
+        profile.warnings += findings.leak_warnings(strong)
     return profile

@@ -6,8 +6,29 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rarecast_models.cells.text import DateOrder, DecimalMark
+from rarecast_models.errors import Notice
 
 FileFormat = Literal["csv", "parquet", "xlsx"]
+
+# The options that describe one file, and for each format those of them that it has no use for.
+READING_OPTIONS = (
+    *(
+        "encoding",
+        "delimiter",
+        "header",
+        "header_line",
+        "sheet",
+        "decimal",
+        "date_order",
+        "missing",
+    ),
+)
+_NOT_FOR = {
+    "csv": ("sheet",),
+    "xlsx": ("encoding", "delimiter"),
+    "parquet": ("encoding", "delimiter", "header", "header_line", "sheet"),
+    "json": ("delimiter", "header", "header_line", "sheet"),
+}
 
 
 class TableOptions(BaseModel):
@@ -51,7 +72,12 @@ class TableOptions(BaseModel):
         default=(), description="Columns to use as numbers, whatever they look like."
     )
     keep: tuple[str, ...] = Field(
-        default=(), description="Columns to use even if they look like ids or free text."
+        default=(),
+        description="Columns to use as they are, even if they look like ids, free text, "
+        "the event time or leaks.",
+    )
+    required: tuple[str, ...] = Field(
+        default=(), description="Features that a scored record may not leave empty."
     )
     id_column: str | None = Field(
         default=None, description="A column returned with each prediction. Never a feature."
@@ -70,6 +96,13 @@ class TableOptions(BaseModel):
     subgroup_column: str | None = Field(
         default=None, description="A column for whose values the metrics are given separately."
     )
+
+    def unused_warnings(self, kind: str) -> list[Notice]:
+        """Name the options that were given, but mean nothing in this kind of input."""
+        defaults = TableOptions.model_fields
+        names = [name for name in _NOT_FOR[kind] if getattr(self, name) != defaults[name].default]
+        message = f"The input is {kind}, which has no use for the option {' or '.join(names)}."
+        return [Notice("unused_options", message)] if names else []
 
     @field_validator("encoding")
     @classmethod

@@ -66,7 +66,7 @@ class Reader:
         self._source = open_source(file, expected, options, limits)
         self._limits = limits
         self.format = self._source.format
-        self.warnings = self._source.warnings
+        self.warnings = self._source.warnings + options.unused_warnings(self.format)
         if self.format == "parquet":
             options = options.model_copy(update={"header": True, "header_line": None})
         self._first_line = options.header_line or 1

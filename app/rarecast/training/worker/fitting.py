@@ -45,11 +45,7 @@ def fit(
         started,
     )
     progress(0.98, "saving")
-    return retry(
-        lambda: model_files.write(
-            storage, folder, trained.model, trained.held_out, trained.report, dataset.id, options
-        )
-    )
+    return retry(lambda: model_files.write(storage, folder, trained, dataset.id, options))
 
 
 def rank(

@@ -8,6 +8,7 @@ from rarecast import synthetic
 from rarecast_models import artifact
 from rarecast_models.catalogue.listing import METHODS
 from rarecast_models.encoding.files import FileReader
+from rarecast_models.evaluation.goals import MinRecall
 from rarecast_models.model import Model
 from rarecast_models.profiling.table import read_table
 from rarecast_models.reading.options import Limits
@@ -19,12 +20,12 @@ def compile_kernels() -> Iterator[str]:
     """Yield each method's name once its kernels are cached."""
     days = (f"2024-01-{1 + row % 28:02}" for row in range(600))
     records = [r | {"seen": day} for r, day in zip(synthetic.thyroid(600), days, strict=True)]
-    options = TrainOptions(folds=2)
+    options = TrainOptions(folds=2, actions={"refer": MinRecall(min_recall=0.9)})
     content = synthetic.as_csv(records)
     table = read_table(io.BytesIO(content), "diagnosis")
     for method in METHODS:
         with warnings.catch_warnings(action="ignore"):
             model = artifact.loads(artifact.dumps(train(table, method, options).model), Model)
-        model.predict(records[:2], reasons=1)
+        model.predict([records[0], dict.fromkeys(records[0])], reasons=1)
         list(FileReader(model.schema, io.BytesIO(content), options, Limits()).rows())
         yield method

@@ -10,7 +10,7 @@ from rarecast_models.arrays import Floats
 from rarecast_models.learners import boosting
 from rarecast_models.learners.cross_fit import CrossFit, Task, fit_each
 from rarecast_models.learners.early_stopping import Losses, fit_in_step
-from rarecast_models.learners.fit import Fit, Prepared, Run
+from rarecast_models.learners.fit import Fit, Prepared, Run, thinned
 from rarecast_models.learners.logistic import dense_scorer, fit_logistic
 from rarecast_models.learners.network import Network
 from rarecast_models.learners.piecewise import piecewise_embedding
@@ -19,25 +19,11 @@ from rarecast_models.methods.standard.build import grow_forest
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.links import softmax
 
-# More rows of the commonest class than this, or than ten per row of the next, add time and little
-# else. Each member draws its own, so between them they see more.
-COMMON_ROWS = 30_000
 COMMON_TEST_ROWS = 10_000
 # Dense members hold a number per row and axis.
 MAX_DENSE_CELLS = 30_000_000
 # On more rows, extra trees cost the most to fit and serve, and were given next to no weight.
 MAX_EXTRA_TREES_ROWS = 5000
-
-
-def thinned(sample: Sample, seed: int, at_least: int = COMMON_ROWS) -> Prepared:
-    """Draw from the commonest class, with weights that restore its share."""
-    counts = np.minimum(sample.counts, max(at_least, 10 * np.sort(sample.counts)[-2]))
-    if (counts == sample.counts).all():
-        return Prepared(sample)
-    order = np.random.default_rng(seed).permutation(len(sample))
-    kept = [order[sample.labels[order] == k][:rows] for k, rows in enumerate(counts)]
-    drawn = sample.take(np.sort(np.concatenate(kept)))
-    return Prepared(drawn, (sample.counts / np.maximum(counts, 1))[drawn.labels])
 
 
 def _row_weights(prepared: Prepared) -> Floats:
