@@ -2,7 +2,8 @@
 
     python -m benchmarks.faults [--sqlite] [--jobs 100] [--kills 30]
 
-Passes if each accepted job ends exactly once, with one version, whose file is there.
+Passes if each accepted job ends exactly once, with one version, whose file is there, and
+each decision answered meanwhile is in the log, once.
 """
 
 import argparse
@@ -96,9 +97,33 @@ class Cluster:
 
 def submit(cluster, number):
     form = {"name": f"m{number % MODELS}", "target": "y", "method": "none"}
-    form["options"] = {"parameters": {"n_estimators": 30}, "folds": 2}
-    table, headers = as_csv(blobs(180, 20, seed=number)), {"Idempotency-Key": str(number)}
+    form["options"] = {"parameters": {"n_estimators": 30}, "folds": 2, "id_column": "id"}
+    rows = [row | {"id": f"T{n}"} for n, row in enumerate(blobs(180, 20, seed=number))]
+    table, headers = as_csv(rows), {"Idempotency-Key": str(number)}
     return cluster.call(lambda api: api.submit(table, headers=headers, **form)).json()["id"]
+
+
+def score_until(cluster, done):
+    """Score records, alone and in batches, retrying as a client would. Return the answers by id."""
+    wait_until(lambda: any(m["name"] == "m0" for m in cluster.get("/models")), 300, pause=0.5)
+    cluster.call(lambda api: api.http.patch("/models/m0", json={"log": True}))
+    answers, rows = {}, blobs(180, 20)
+    while not (answers and done.wait(0.02)):
+        number = len(answers)
+        body = [row | {"id": f"{number}-{n}"} for n, row in enumerate(rows[: 1 + number % 2 * 20])]
+        response = cluster.call(
+            lambda api, body=body: api.http.post("/predict?model=m0", json=body)
+        )
+        answers |= {one["id"]: one["probabilities"] for one in response.json()["predictions"]}
+    return answers
+
+
+def verify_log(cluster, answers):
+    logged = []
+    while some := cluster.get("/models/m0/decisions", limit=1000, offset=len(logged)):
+        logged += some
+    assert len(logged) == len(answers) > 0
+    assert {decision["id"]: decision["probabilities"] for decision in logged} == answers
 
 
 def run_with_faults(cluster, jobs, kills):
@@ -157,7 +182,13 @@ def run(folder, sqlite, jobs, kills):
         supervisor.start()
         stack.callback(supervisor.join)
         stack.callback(done.set)
-        accepted, killed = run_with_faults(cluster, jobs, kills)
+        with ThreadPoolExecutor(1) as pool:
+            scoring = pool.submit(score_until, cluster, over := threading.Event())
+            try:
+                accepted, killed = run_with_faults(cluster, jobs, kills)
+            finally:
+                over.set()
+        verify_log(cluster, scoring.result())
         outcomes, needed = verify(cluster, accepted)
         attempts = sum(worker.log.count('"job started"') for worker in cluster.workers)
         spare = cluster.stored_files() - needed
@@ -165,6 +196,7 @@ def run(folder, sqlite, jobs, kills):
             "jobs": outcomes,
             "attempts": attempts,
             "kills": killed,
+            "decisions": len(scoring.result()),
             "files awaiting the sweep": spare,
         }
 

@@ -1,6 +1,7 @@
 """Driving a server on loopback with wrk, and watching its memory."""
 
 import json
+import secrets
 import subprocess
 import tempfile
 import threading
@@ -11,17 +12,24 @@ import psutil
 
 from tests.servers import KEY
 
+# Stands for an id that is drawn at random each time that its request is sent.
+NEW_ID = "@" * 12
 _SCRIPT = """
-local requests, at = {}, 0
+local requests, at, fresh = {}, 0, false
+local function new_id()
+  return string.format("%06x%06x", math.random(0, 0xffffff), math.random(0, 0xffffff))
+end
 function init(arguments)
+  math.randomseed(tonumber(arguments[3]))
   local headers = {["Content-Type"] = "application/json", ["Authorization"] = arguments[2]}
   for body in io.lines(arguments[1]) do
     requests[#requests + 1] = wrk.format("POST", nil, headers, body)
+    fresh = fresh or body:find("@@@@@@@@@@@@")
   end
 end
 function request()
   at = at % #requests + 1
-  return requests[at]
+  return fresh and (requests[at]:gsub("@@@@@@@@@@@@", new_id)) or requests[at]
 end
 function done(summary, latency)
   local e = summary.errors
@@ -54,7 +62,7 @@ def drive(url, bodies, connections, seconds):
             script.name,
         ]
         printed = subprocess.check_output(
-            [*command, url, "--", lines.name, f"Bearer {KEY}"], text=True
+            [*command, url, "--", lines.name, f"Bearer {KEY}", str(secrets.randbits(48))], text=True
         )
     per_second, p99_ms, errors = map(float, printed.splitlines()[-1].split())
     assert errors == 0, printed

@@ -170,7 +170,8 @@ def postgres_folder():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, durable=False):
+        self._durable = durable
         self.port, self.folder = free_port(), Path(tempfile.mkdtemp(prefix="rarecast-postgres-"))
         self._databases = 0
         # PostgreSQL refuses to run as root.
@@ -185,7 +186,7 @@ class Postgres:
         )
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -F"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync={self._durable}"
         self._run("pg_ctl", "start", "-w", "-o", options, "-l", self.folder / "log")
 
     def stop(self):

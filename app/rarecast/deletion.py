@@ -1,6 +1,6 @@
 """Deleting data sets and models, with whatever depends on them.
 
-Rows go in the caller's transaction. `erase` follows its commit and removes the files.
+Rows go in the caller's transaction. `erase` follows its commit and removes files and decisions.
 """
 
 from contextlib import suppress
@@ -11,11 +11,12 @@ from sqlalchemy.orm import Session
 from rarecast.auth import audit
 from rarecast.auth.keys import Admin
 from rarecast.datasets import datasets
+from rarecast.decisions import erasure
 from rarecast.infra import loose_files
 from rarecast.infra.db import lock
 from rarecast.infra.errors import ServiceError, in_use
 from rarecast.infra.tables import Candidate, Job, LooseFolder, ModelName, Version
-from rarecast.registry import versions
+from rarecast.registry import log_settings, versions
 from rarecast.service import Service
 from rarecast.training import jobs
 
@@ -86,6 +87,7 @@ def delete_model(session: Session, caller: Admin, name: str, force: bool) -> Non
 def _remove(session: Session, caller: Admin, version: Version) -> None:
     loose_files.discard(session, version.folder)
     session.delete(version)
+    log_settings.detach_if_unowned(session, version.model)
     audit.record(session, caller.actor, "version.delete", version.label)
 
 
@@ -93,6 +95,8 @@ def erase(service: Service) -> None:
     """If the store is down, a worker sweeps the files later."""
     with suppress(ServiceError):
         service.models.refresh()
+    with suppress(ServiceError):
+        erasure.remove_expired(service.db)
     with suppress(ServiceError):
         loose_files.sweep(service.db, service.storage)
         service.db.forget_deleted()

@@ -2,10 +2,14 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache, partial
 
-from rarecast.auth.keys import KeyCache
+from rarecast.auth.keys import Admin, Caller, KeyCache
+from rarecast.decisions.logging import LogObservation
+from rarecast.decisions.writer import LogWriter
 from rarecast.infra import job_queue
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.resources import Resources
@@ -14,9 +18,11 @@ from rarecast.infra.telemetry import run_periodically
 from rarecast.monitoring.deferred import DeferredObservers
 from rarecast.monitoring.drift import DriftMonitor
 from rarecast.monitoring.request_stats import LabelCounts, RequestStats
+from rarecast.registry import log_settings
+from rarecast.registry.log_settings import LogSettings
 from rarecast.serving.batching import Batcher
-from rarecast.serving.model_cache import ModelCache
-from rarecast.serving.scoring import Observer
+from rarecast.serving.model_cache import LoadedModel, ModelCache
+from rarecast.serving.scoring import Observers
 
 # Revocations and promotions reach every process within two seconds.
 REFRESH_SECONDS = 0.5
@@ -33,9 +39,27 @@ class Service(Resources):
         self.models = ModelCache(self.db, self.storage, settings.model_cache_bytes)
         self.drift, self.stats = DriftMonitor(self.db, self.models), RequestStats()
         self._counters = DeferredObservers(self.drift.observe, LabelCounts)
-        self.observers: list[Observer] = [self._counters.observe]
-        self.batcher = Batcher(self.observers)
+        self._writer, self._counting = LogWriter(self.db), Observers((self._counters.observe,))
+        self._logging = lru_cache(maxsize=1024)(self._with_log)
+        self.batcher = Batcher()
         self.draining = self._flush_due = False
+
+    def observers(self, loaded: LoadedModel, caller: Caller) -> Observers:
+        """The log comes first, since a decision that it cannot store is not answered or counted."""
+        return self._counting if loaded.log is None else self._logging(loaded.log, caller.key_id)
+
+    def _with_log(self, log: int, key_id: str) -> Observers:
+        return Observers(
+            (partial(LogObservation, self._writer, log, key_id), *self._counting.each), blocks=True
+        )
+
+    def configure_log(self, caller: Admin, name: str, wanted: LogSettings) -> None:
+        with self.db.begin() as session:
+            switched = log_settings.change(session, caller, name, wanted)
+        self.models.refresh(name)
+        if switched:
+            # Whoever turns the log on expects the next decision in it, on any process.
+            time.sleep(2 * REFRESH_SECONDS)
 
     def schedule_flush(self) -> None:
         if not self._flush_due:

@@ -1,17 +1,15 @@
 """Testing trained models on a new labelled file."""
 
-from array import array
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence, Set
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
-from rarecast_models.cells.categories import Levels, Vocabulary, merge_spellings
-from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown, spell
+from rarecast_models.cells.categories import LevelCollector, Levels, Vocabulary
+from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.evaluation.goals import Goal
@@ -66,7 +64,9 @@ def assess(
     subgroup = options.subgroup_column or schema.subgroup_column
     group = options.group_column or next(iter(schema.entity_columns), None)
     texts = {
-        name: _Texts() for name in (target, subgroup, group) if name and name in file.positions
+        name: LevelCollector()
+        for name in (target, subgroup, group)
+        if name and name in file.positions
     }
     whole, warnings = _score_file(model, file, texts)
     missing = keys_of((*schema.missing, *options.missing))
@@ -123,21 +123,8 @@ def paired_differences(first: Assessment, second: Assessment) -> dict[str, Diffe
     )
 
 
-class _Texts:
-    """One column's cells so far, with each distinct text held once."""
-
-    def __init__(self) -> None:
-        self._codes, self._texts = array("q"), defaultdict[Any, int](count().__next__)
-
-    def add(self, cells: Iterable[Any]) -> None:
-        self._codes.extend(map(self._texts.__getitem__, cells))
-
-    def levels(self, missing: Set[str]) -> Levels:
-        return merge_spellings(np.array(self._codes), list(map(spell, self._texts)), missing)
-
-
 def _score_file(
-    model: Model, file: FileReader, texts: dict[str, _Texts]
+    model: Model, file: FileReader, texts: dict[str, LevelCollector]
 ) -> tuple[_ScoredFile, list[Notice]]:
     """Fill `texts` on the way. Rows' warnings are summed up, one for each kind."""
     parts, warnings, counts, first = [], [], Counter[str](), dict[str, str]()

@@ -7,6 +7,7 @@ from time import thread_time
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import BaseModel, Field
 
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.encoding.records import RecordReader
@@ -22,6 +23,12 @@ from rarecast_models.gaps import Gaps
 from rarecast_models.scoring.scorer import Scorer
 
 Answer = dict[str, Any]
+
+
+class Reason(BaseModel):
+    feature: str
+    value: str | float | bool | None
+    contribution: float = Field(description="To the log odds of the predicted class.")
 
 
 class Predictions(NamedTuple):

@@ -32,6 +32,7 @@ class Importance(BaseModel):
 
 class Provenance(BaseModel):
     data_sha256: str | None = Field(description="Of the file as it was uploaded.")
+    log_rows: int | None = Field(default=None, description="Rows added from the decision log.")
     seed: int
     libraries: dict[str, str]
     fit_seconds: float = Field(description="Elapsed time for all fits, validation included.")

@@ -10,7 +10,8 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.servers import KEY, wait_until
 from tests.service.calls import QUICK, ROWS, TABLE, assert_problem, quick_version
 
-OPEN, ANY = None, {"predict", "train", "admin"}
+OPEN, ANY = None, {"predict", "train", "log", "admin"}
+LOG = {"log", "admin"}
 PREDICT, TRAIN, ADMIN = {"predict", "admin"}, {"train", "admin"}, {"admin"}
 VERSION, V2 = "/models/{name}/versions/{number}", "/v2/models/{name}"
 ALLOWED = {
@@ -52,6 +53,12 @@ ALLOWED = {
     "DELETE /datasets/{dataset_id}": ADMIN,
     "DELETE /models/{name}": ADMIN,
     f"DELETE {VERSION}": ADMIN,
+    "PATCH /models/{name}": ADMIN,
+    "GET /models/{name}/decisions": LOG,
+    "GET /models/{name}/decisions/{id}": LOG,
+    "POST /models/{name}/erase": LOG,
+    "POST /models/{name}/outcomes": LOG | TRAIN,
+    "GET /models/{name}/performance": LOG | TRAIN,
     "POST /keys": ADMIN,
     "GET /keys": ADMIN,
     "DELETE /keys/{key_id}": ADMIN,

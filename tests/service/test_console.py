@@ -10,6 +10,7 @@ from rarecast.synthetic import as_csv
 from tests.made_tables import blobs
 from tests.servers import KEY
 from tests.service.calls import quick_version
+from tests.service.logged import logged_model, payments, tell
 
 LABEL, COLUMN = "<script>alert(1)</script>", "年龄 <b>bold</b>"
 ROWS = [
@@ -149,3 +150,29 @@ def test_forms_need_a_sign_in_a_token_and_the_scope(server):
     assert browser.get("/models").status_code == 401
     server.http.delete(f"/keys/{key['id']}")
     assert browser.get("/").status_code == 303
+
+
+def test_from_the_review_queue_to_live_performance_and_erasure(page, on_sqlite):
+    name, rows = logged_model(on_sqlite, "reviewed"), payments(1500, prefix="<i>&")
+    on_sqlite.predict(name, rows)
+    queue = f"/models/{name}/decisions?alert=true&has_outcome=false&order=score"
+    first, second, *_ = (decision["id"] for decision in on_sqlite.http.get(queue).json())
+    page.goto("/")
+    page.get_by_label("API key").fill(KEY)
+    page.keyboard.press("Enter")
+    page.get_by_role("link", name=name, exact=True).first.click()
+    press(page, "Review queue", "link")
+    page.get_by_role("row").nth(1).get_by_role("button", name="legit").click()
+    expect(page.get_by_role("link", name=first, exact=True)).to_have_count(0)
+    assert on_sqlite.get(f"/models/{name}/decisions/{first}")["outcome"] == "legit"
+    press(page, second, "link")
+    expect(page.get_by_role("heading", name=f"Decision {second}: fraud")).to_be_visible()
+
+    tell(on_sqlite, name, rows)
+    press(page, "Live performance", "link")
+    expect(page.locator("figure svg").first).to_be_visible()
+    press(page, "Decision log", "link")
+    page.get_by_label("With the value").fill(second)
+    press(page, "Erase for good")
+    expect(page.get_by_role("status")).to_contain_text("1")
+    assert on_sqlite.http.get(f"/models/{name}/decisions/{second}").status_code == 404

@@ -42,8 +42,10 @@ def test_the_readme_and_both_walk_throughs(tmp_path):
         assert result.returncode == 0, result.stdout[-2000:] + result.stderr
         refused = shell(".venv/bin/rarecast train scores.csv --name x --target absent")
         assert (refused.returncode, "absent" in refused.stderr) == (1, True)
-        assert '"latest_version": 2' in shell(".venv/bin/rarecast models --json").stdout
+        assert '"latest_version": 3' in shell(".venv/bin/rarecast models --json").stdout
     assert "Predicted hyperthyroid" in result.stdout
     assert '{"label":"fraud"' in result.stdout
+    assert "cards, on 20,000 decisions" in result.stdout
+    assert "Erased 1 decisions" in result.stdout
     assert "T1,hypothyroid," in result.stdout
     assert len((tmp_path / "scores.csv").read_text().splitlines()) == 20_001

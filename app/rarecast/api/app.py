@@ -9,6 +9,7 @@ from starlette.types import Lifespan
 from rarecast.api import (
     admin_routes,
     dataset_routes,
+    decision_routes,
     inference_routes,
     job_routes,
     model_routes,
@@ -19,7 +20,15 @@ from rarecast.api.problems import HANDLED, problem_response
 from rarecast.api.whole_request import refuse_dropped_parts
 from rarecast.service import Service
 
-ROUTES = (dataset_routes, job_routes, model_routes, scoring_routes, inference_routes, admin_routes)
+ROUTES = (
+    dataset_routes,
+    job_routes,
+    model_routes,
+    scoring_routes,
+    decision_routes,
+    inference_routes,
+    admin_routes,
+)
 
 
 def build_api(service: Service, lifespan: Lifespan[FastAPI]) -> FastAPI:

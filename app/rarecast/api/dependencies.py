@@ -1,9 +1,12 @@
 """What routes ask FastAPI for."""
 
+from inspect import Parameter, Signature
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPBearer
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
 from rarecast.api.forms import MAX_VERSION
 from rarecast.auth import keys
@@ -31,6 +34,21 @@ def _with_scope(*any_of: Scope) -> Any:
     return Depends(caller)
 
 
+def query_of(model: type[BaseModel]) -> Any:
+    """FastAPI spreads a model over the query only where a route has no other parameter there."""
+
+    async def build(**given: Any) -> BaseModel:
+        return model(**given)
+
+    def parameter(name: str, field: FieldInfo) -> Parameter:
+        kind = Annotated[field.annotation, *field.metadata, Query(description=field.description)]  # type: ignore[name-defined]
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=field.default, annotation=kind)
+
+    fields = [parameter(*pair) for pair in model.model_fields.items()]
+    build.__signature__ = Signature(fields)  # type: ignore[attr-defined]
+    return Depends(build)
+
+
 class Paging:
     """A list is a plain array. Headers give the total, and the address of the next page."""
 
@@ -53,9 +71,11 @@ class Paging:
 
 
 TheService = Annotated[Service, Depends(_service)]
-AnyKey = Annotated[Caller, _with_scope("predict", "train")]
+AnyKey = Annotated[Caller, _with_scope("predict", "train", "log")]
 Predictor = Annotated[keys.Predictor, _with_scope("predict")]
 Trainer = Annotated[keys.Trainer, _with_scope("train")]
+Analyst = Annotated[keys.Analyst, _with_scope("train", "log")]
+LogReader = Annotated[keys.LogReader, _with_scope("log")]
 Admin = Annotated[keys.Admin, _with_scope("admin")]
 Paged = Annotated[Paging, Depends()]
 VersionNumber = Annotated[int, Path(ge=1, le=MAX_VERSION)]

@@ -62,11 +62,19 @@ class TableForm(_WithOptions):
         return table_input(resources, upload, self.dataset, self.target, json_object(self.options))
 
 
-class RetrainForm(TableForm):
+class _VersionForm(TableForm):
     promote: bool = Field(default=False, description=PROMOTE)
 
 
-class TrainForm(RetrainForm):
+class RetrainForm(_VersionForm):
+    from_log: bool = Field(
+        default=False,
+        description="Add the labelled decisions in the log, to the version's own table unless "
+        "another is given. Needs the log scope too.",
+    )
+
+
+class TrainForm(_VersionForm):
     name: str = Field(description="The model that gets the new version.", examples=["thyroid"])
     method: str = Field(default=DEFAULT_METHOD, description="One of GET /methods.")
 

@@ -13,7 +13,7 @@ from rarecast.api.dependencies import AnyKey, Predictor, TheService, VersionNumb
 from rarecast.api.predict import INLINE_BYTES, INLINE_SECONDS, find_model
 from rarecast.serving import tensors
 from rarecast.serving.model_cache import LoadedModel
-from rarecast.serving.scoring import Observer, score
+from rarecast.serving.scoring import Observers, score
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 router.get("/health/live", name="v2_live")(admin_routes.health)
@@ -69,7 +69,9 @@ def _add_model_routes(path: str, find: Any, suffix: str) -> None:
             "versions": [str(loaded.version)],
             "classes": loaded.model.classes.names,
         }
-        return ModelMetadata.model_validate(about | tensors.describe(loaded.model))
+        return ModelMetadata.model_validate(
+            about | tensors.describe(loaded.model, loaded.log is not None)
+        )
 
     @router.get(f"{path}/ready", name=f"v2_model_ready{suffix}")
     async def ready(caller: AnyKey, loaded: Annotated[LoadedModel, Depends(find)]) -> ModelReady:
@@ -89,13 +91,15 @@ def _add_model_routes(path: str, find: Any, suffix: str) -> None:
         body = await request.body()
         # Before decoding, the rows are unknown; none takes less than a byte per feature.
         most_rows = len(body) / len(loaded.model.schema.columns)
-        if len(body) <= INLINE_BYTES and most_rows * loaded.seconds_per_row < INLINE_SECONDS:
-            return _infer(loaded, service.observers, body, json_length)
-        return await run_in_threadpool(_infer, loaded, service.observers, body, json_length)
+        is_small = len(body) <= INLINE_BYTES and most_rows * loaded.seconds_per_row < INLINE_SECONDS
+        observers = service.observers(loaded, caller)
+        if is_small and not observers.blocks:
+            return _infer(loaded, observers, body, json_length)
+        return await run_in_threadpool(_infer, loaded, observers, body, json_length)
 
 
 def _infer(
-    loaded: LoadedModel, observers: list[Observer], body: bytes, json_length: int | None
+    loaded: LoadedModel, observers: Observers, body: bytes, json_length: int | None
 ) -> Response:
     model, request = loaded.model, tensors.read_request(body, json_length)
     rows = model.records.from_records(tensors.as_records(request.inputs, model))

@@ -69,7 +69,9 @@ async def retrain(
 ) -> JobView:
     """Train on new data with this version's method, target and options, or those given."""
     version = await run_in_threadpool(version_view, via.service.db, name, number)
-    return await via.submit(form, lambda table: to_retrain(table, version, form.promote))
+    if form.from_log and not (form.file or form.dataset):
+        form.dataset = version.dataset
+    return await via.submit(form, lambda t: to_retrain(t, version, form.promote, form.from_log))
 
 
 @router.get("/jobs")

@@ -1,5 +1,6 @@
 """`POST /predict`, as a bare ASGI handler. `scoring_routes` describes it for OpenAPI."""
 
+import asyncio
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 
 from rarecast.api.exchange import Exchange
 from rarecast.api.forms import json_object
@@ -18,7 +20,7 @@ from rarecast.service import Service
 from rarecast.serving.csv_answers import CsvAnswers
 from rarecast.serving.json_bodies import WHOLE_BYTES, JsonAnswers, as_json, json_rows
 from rarecast.serving.model_cache import LoadedModel
-from rarecast.serving.scoring import score
+from rarecast.serving.scoring import NO_OBSERVERS, Observers, score
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.errors import Notice
@@ -42,6 +44,7 @@ class PredictQuery(BaseModel):
         default="refuse",
         description="report: give a bad record an error of its own, and score the others.",
     )
+    store: bool = Field(default=True, description="false: log and count nothing.")
     options: str = Field(default="{}", description="How to read the body, as a JSON object.")
 
 
@@ -52,6 +55,7 @@ class PredictRequest:
     reference: str
     reasons: int
     lenient: bool
+    store: bool
     options: TableOptions | None
     sends_table: bool
     wants_csv: bool
@@ -75,11 +79,16 @@ def _read_request(query_string: bytes, content_type: bytes, accept: bytes) -> Pr
         query.model,
         query.reasons * query.explain,
         query.errors == "report",
+        query.store,
         parse(TableOptions, given, "options") if given else None,
-        # Anything else is taken for JSON, since `curl -d` labels it as a form.
-        sends_table=any(name in kind for name in _TABLE_TYPES),
+        sends_table=is_table(kind),
         wants_csv=b"text/csv" in accept.partition(b"application/json")[0],
     )
+
+
+def is_table(content_type: bytes) -> bool:
+    """Anything else is taken for JSON, since `curl -d` labels it as a form."""
+    return any(name in content_type.lower() for name in _TABLE_TYPES)
 
 
 async def find_model(service: Service, reference: str) -> LoadedModel:
@@ -107,9 +116,16 @@ async def predict(service: Service, exchange: Exchange) -> None:
     if len(body) <= INLINE_BYTES and not (request.reasons or request.wants_csv or request.options):
         (rows,) = batches = list(batches)
         if len(rows.values) * loaded.seconds_per_row < INLINE_SECONDS:
-            answers = await service.batcher.answer(loaded, rows)
+            observers = _observers(service, exchange, loaded, request)
+            answers = await service.batcher.answer(loaded, rows, observers)
             return await exchange.send_json(as_json(loaded, answers, rows.warnings))
     return await _answer_in_thread(service, exchange, loaded, request, batches)
+
+
+def _observers(
+    service: Service, exchange: Exchange, loaded: LoadedModel, request: PredictRequest
+) -> Observers:
+    return service.observers(loaded, exchange.scope["caller"]) if request.store else NO_OBSERVERS
 
 
 def _spool() -> BinaryIO:
@@ -133,21 +149,35 @@ async def _answer_in_thread(
 ) -> None:
     """The whole answer is written before any is sent, so a bad row never cuts a 200 short."""
 
+    observers = _observers(service, exchange, loaded, request)
+
+    def while_wanted() -> Iterator[Rows]:
+        """Stop for a client that has left, and before anything is committed for it."""
+        for rows in batches:
+            yield rows
+            if departure.done():
+                raise ClientDisconnect
+
     def write(out: BinaryIO) -> dict[str, Notice]:
         writer = (
-            CsvAnswers(loaded.model, request.reasons > 0, request.lenient, out)
+            CsvAnswers(loaded.model, request.reasons > 0, request.lenient, observers.blocks, out)
             if request.wants_csv
             else JsonAnswers(loaded, out)
         )
         warnings: dict[str, Notice] = {}
-        for predictions in score(loaded, batches, service.observers):
+        for predictions in score(loaded, while_wanted(), observers):
             writer.write(loaded.model.answers(predictions, request.reasons))
             warnings = {notice.code: notice for notice in predictions.rows.warnings} | warnings
         writer.finish(list(warnings.values()))
         return warnings
 
+    # Once the body has been read, the only message left is that the client has gone.
+    departure = asyncio.ensure_future(exchange.receive())
     with _spool() as out:
-        codes = await run_in_threadpool(write, out)
+        try:
+            codes = await run_in_threadpool(write, out)
+        finally:
+            departure.cancel()
         headers = {"content-type": "application/json"}
         if request.wants_csv:
             headers = {

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rarecast.auth.keys import Scope
 from rarecast_models.errors import Notice
+from rarecast_models.model import Reason
 
 
 class _Row(BaseModel):
@@ -25,17 +26,11 @@ class MethodView(BaseModel):
     parameters: dict[str, Any] = Field(description="A JSON Schema.")
 
 
-class Reason(BaseModel):
-    feature: str
-    value: str | float | bool | None
-    contribution: float = Field(description="To the log odds of the predicted class.")
-
-
 class Prediction(BaseModel):
     label: str | None = Field(description="null only beside an error.")
     probabilities: dict[str, float] | None
     id: str | int | float | bool | None = Field(
-        default=None, description="From the model's id_column."
+        default=None, description="From the model's id_column, or else made for its log."
     )
     action: str | None = Field(default=None, description="The first of the actions it reaches.")
     warnings: list[Notice] = []

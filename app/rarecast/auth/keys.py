@@ -17,7 +17,7 @@ from rarecast.infra.errors import ServiceError, not_found
 from rarecast.infra.settings import Settings
 from rarecast.infra.tables import ApiKey, now
 
-Scope = Literal["predict", "train", "admin"]
+Scope = Literal["predict", "train", "log", "admin"]
 
 FIRST_KEY = "first"
 LOCAL_ACTOR = "command line"
@@ -43,7 +43,10 @@ class Caller:
 # A function that needs a scope asks for one of these. The route's dependency makes the check, and
 # the type checker sees that neither the API nor the console can call the function without it.
 Predictor = NewType("Predictor", Caller)
-Trainer = NewType("Trainer", Caller)
+# Has the scope train or log.
+Analyst = NewType("Analyst", Caller)
+LogReader = NewType("LogReader", Analyst)
+Trainer = NewType("Trainer", Analyst)
 Admin = NewType("Admin", Trainer)
 
 

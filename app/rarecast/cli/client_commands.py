@@ -100,9 +100,13 @@ def evaluate(
     show_metrics(found)
     if against:
         show_metrics(found["against"])
-        rows = ([name, d["difference"], _verdict(d)] for name, d in found["differences"].items())
-        show_table(["metric", "first less second", ""], rows)
+        show_differences(found["differences"])
     return None
+
+
+def show_differences(differences: dict[str, Any]) -> None:
+    rows = ([name, d["difference"], _verdict(d)] for name, d in differences.items())
+    show_table(["metric", "first less second", ""], rows)
 
 
 def _verdict(difference: dict[str, Any]) -> str:

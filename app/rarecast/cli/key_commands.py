@@ -18,6 +18,7 @@ app = typer.Typer(help="Manage API keys, on the server's own machine.", no_args_
 class ScopeChoice(StrEnum):
     predict = "predict"
     train = "train"
+    log = "log"
     admin = "admin"
 
 
@@ -57,7 +58,7 @@ def list_keys() -> None:
     with _session() as session:
         for key in keys.listing(session, Window(limit=2**31 - 1)).items:
             state = "revoked" if key.revoked_at else ",".join(key.scopes)
-            typer.echo(f"{key.id:24}  {state:19}  {key.name}")
+            typer.echo(f"{key.id:24}  {state:23}  {key.name}")
 
 
 @app.command()

@@ -43,19 +43,20 @@ def show_warnings(warnings: Iterable[dict[str, str]]) -> None:
         typer.echo(f"Warning: {printable(warning['message'])}", err=True)
 
 
+def show_classes(metrics: dict[str, Any]) -> None:
+    names = ("support", "precision", "recall", "f1", "average_precision")
+    show_table(
+        ["class", "rows", "precision", "recall", "F1", "average precision"],
+        ([label, *(found[n] for n in names)] for label, found in metrics["per_class"].items()),
+    )
+
+
 def show_metrics(report: dict[str, Any]) -> None:
     typer.echo(f"{report['model']}:{report['version']}, on {report['rows']:,} test rows")
     for sentence in (report.get("headline"), report.get("validation", {}).get("reason")):
         if sentence:
             typer.echo(printable(sentence))
-    names = ("support", "precision", "recall", "f1", "average_precision")
-    show_table(
-        ["class", "rows", "precision", "recall", "F1", "average precision"],
-        (
-            [label, *(found[n] for n in names)]
-            for label, found in report["metrics"]["per_class"].items()
-        ),
-    )
+    show_classes(report["metrics"])
     if report["actions"]:
         rows = ([name, *found.values()] for name, found in report["actions"].items())
         show_table(["action", "rows", "cases", "precision so far", "recall so far"], rows)

@@ -2,7 +2,7 @@
 
 import secrets
 from importlib.resources import files
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -11,7 +11,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rarecast.api.dependencies import TheService
-from rarecast.auth import sign_ins
+from rarecast.auth import keys, sign_ins
 from rarecast.auth.keys import Caller, digest
 from rarecast.infra.errors import ServiceError
 from rarecast.pages.rendering import SECURITY_HEADERS, render
@@ -33,7 +33,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> H
     field = Markup('<input type="hidden" name="csrf" value="{}">').format(_csrf_token(request))
     common = {
         "csrf": field if caller else "",
-        "may": {scope: caller and caller.has(scope) for scope in ("predict", "train", "admin")},
+        "may": {scope: caller and caller.has(scope) for scope in get_args(keys.Scope)},
         "origin": str(request.base_url).rstrip("/"),
     }
     return HTMLResponse(render(template, **common | values), status, SECURITY_HEADERS)
@@ -77,8 +77,8 @@ class SignedIn:
     def _caller(self, token: str) -> Caller | None:
         with self._service.db.begin() as session:
             key = sign_ins.key_of(session, token)
-        keys = self._service.keys
-        return (keys.find(key) or keys.look_up(key)) if key else None
+        cache = self._service.keys
+        return (cache.find(key) or cache.look_up(key)) if key else None
 
 
 @router.get(SCRIPT)

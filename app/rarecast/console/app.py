@@ -3,7 +3,7 @@
 from fastapi import Depends, FastAPI, Request, Response
 
 from rarecast.api.problems import HANDLED, as_service_error
-from rarecast.console import access, model_pages, training_pages
+from rarecast.console import access, decision_pages, model_pages, training_pages
 from rarecast.service import Service
 
 _TITLES = {403: "Not allowed", 404: "Not found", 413: "Too large", 503: "Try again soon"}
@@ -17,7 +17,7 @@ def build_console(service: Service) -> FastAPI:
     )
     app.state.service = service
     app.add_middleware(access.SignedIn, service=service)
-    for module in (access, training_pages, model_pages):
+    for module in (access, training_pages, model_pages, decision_pages):
         app.include_router(module.router)
     return app
 

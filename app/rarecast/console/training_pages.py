@@ -67,8 +67,9 @@ def home(
     db, window = service.db, Window(PAGE_SIZE, offset)
     lists: Json = {"models": views.list_models(db, window).items, "jobs": [], "datasets": []}
     if caller.has("train"):
-        lists["jobs"] = jobs.list_jobs(db, keys.Trainer(caller), window).items
-        lists["datasets"] = datasets.list_datasets(db, keys.Trainer(caller), window).items
+        trainer = keys.Trainer(keys.Analyst(caller))
+        lists["jobs"] = jobs.list_jobs(db, trainer, window).items
+        lists["datasets"] = datasets.list_datasets(db, trainer, window).items
     more = any(len(items) == PAGE_SIZE for items in lists.values())
     return page(request, "home", next_offset=more and offset + PAGE_SIZE, **lists)
 

@@ -70,6 +70,14 @@ class Database:
             full = not {"SQLITE_FULL", "53100"}.isdisjoint(codes)
             raise (disk_full() if full else unavailable("database")) from error
 
+    def bulk_connection(self) -> sa.PoolProxiedConnection:
+        """A SQLite connection outside the pool, with the memory that a stream of inserts needs."""
+        connection = self.engine.raw_connection()
+        connection.detach()
+        for pragma in ("cache_size=-65536", "wal_autocheckpoint=16000", "temp_store=MEMORY"):
+            connection.cursor().execute(f"PRAGMA {pragma}")
+        return connection
+
     def forget_deleted(self) -> None:
         """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
         if self.is_sqlite:

@@ -9,11 +9,15 @@ from sqlalchemy import (
     BigInteger,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     ForeignKeyConstraint,
+    Index,
+    Integer,
     LargeBinary,
     MetaData,
     TypeDecorator,
+    text,
 )
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -170,6 +174,58 @@ class DriftCount(Base):
     hour: Mapped[datetime] = mapped_column(primary_key=True)
     writer: Mapped[str] = mapped_column(primary_key=True)
     counts: Mapped[bytes] = mapped_column(LargeBinary)
+
+
+class Log(Base):
+    """A model's decision log. `model` is null once that is deleted, until the rows are gone too."""
+
+    __tablename__ = "logs"
+    # A process that has not yet heard of a deletion must not write into a new model's log.
+    __table_args__ = ({"sqlite_autoincrement": True},)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    model: Mapped[str | None] = mapped_column(unique=True)
+    enabled: Mapped[bool]
+    retention_days: Mapped[float | None] = mapped_column(Double)
+    unreported: Mapped[str]
+
+
+class Decision(Base):
+    """Times are seconds since 1970, `answer` and `record` are JSON, and `digest` hashes `record`.
+
+    Every index slows each answer down, so there are three: by id, by time, and the open alerts.
+    """
+
+    __tablename__ = "decisions"
+    __table_args__ = (
+        Index("ix_decisions_id", "log", "id", "digest", "version", unique=True),
+        Index("ix_decisions_time", "log", "scored_at", "number"),
+        Index(
+            "ix_decisions_queue",
+            *("log", "score", "number", "label", "action", "alert", "outcome"),
+            sqlite_where=text("alert = 1 AND outcome IS NULL"),
+            postgresql_where=text("alert AND outcome IS NULL"),
+        ),
+    )
+
+    number: Mapped[int] = mapped_column(
+        BigInteger().with_variant(Integer, "sqlite"), primary_key=True
+    )
+    log: Mapped[int] = mapped_column(ForeignKey("logs.id", ondelete="CASCADE"))
+    id: Mapped[str]
+    digest: Mapped[int] = mapped_column(BigInteger)
+    version: Mapped[int]
+    scored_at: Mapped[float] = mapped_column(Double)
+    key_id: Mapped[str]
+    label: Mapped[str]
+    action: Mapped[str | None]
+    alert: Mapped[bool]
+    score: Mapped[float] = mapped_column(Double)
+    event_time: Mapped[float | None] = mapped_column(Double)
+    outcome: Mapped[str | None]
+    outcome_at: Mapped[float | None] = mapped_column(Double)
+    answer: Mapped[bytes] = mapped_column(LargeBinary)
+    record: Mapped[bytes] = mapped_column(LargeBinary)
 
 
 class ApiKey(Created, Base):

@@ -1,11 +1,13 @@
-"""The report's curves as inline SVG. No user's text goes into a chart."""
+"""The report's curves, and live performance, as inline SVG. No user's text goes into a chart."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 from xml.etree import ElementTree
 
 import leather
 from markupsafe import Markup
 
+from rarecast.decisions.performance import Performance
 from rarecast_models.evaluation.curves import Curves
 
 WIDTH, HEIGHT = 400, 300
@@ -31,11 +33,44 @@ def _chart(
     chart.add_y_axis([top * q for q in quarters], lambda value, *_: f"{value:.2g}", y_name)
     chart.add_line(guide, name=guide_name, stroke_color=GUIDE, stroke_dasharray="5 4")
     chart.add_line(model, name="model", stroke_color=MODEL)
+    return _as_svg(chart, f"{y_name} against {x_name.lower()}")
+
+
+def _as_svg(chart: leather.Chart, label: str) -> Markup:
     drawing = chart.to_svg_group(WIDTH, HEIGHT)
     svg = ElementTree.Element("svg", {"viewBox": f"0 0 {WIDTH} {HEIGHT}", "role": "img"})
-    svg.set("aria-label", f"{y_name} against {x_name.lower()}")
+    svg.set("aria-label", label)
     svg.append(drawing)
     return Markup(ElementTree.tostring(svg, encoding="unicode"))
+
+
+def over_time(found: Performance, metric: str, title: str) -> Markup | None:
+    """Draw one of the positive class's metrics by period, beside what validation promised."""
+    name, first = found.positive_class, found.periods[0].start
+    values = [
+        (p.start, getattr(p.metrics.per_class[name], metric)) for p in found.periods if p.metrics
+    ]
+    points = [
+        ((start - first).total_seconds(), value) for start, value in values if value is not None
+    ]
+    if not points:
+        return None
+    span = (found.periods[-1].start - first).total_seconds()
+    left, right = -(span / 20 or 1), span + (span / 20 or 1)
+    starts = [(period.start - first).total_seconds() for period in found.periods]
+    form = "%d %b %H:%M" if found.period == "hour" else "%d %b %y"
+    chart = leather.Chart()
+    chart.add_x_scale(left, right)
+    chart.add_y_scale(0, 1)
+    ticks = starts[:: len(starts) // 4 + 1]
+    chart.add_x_axis(ticks, lambda at, *_: (first + timedelta(seconds=float(at))).strftime(form))
+    chart.add_y_axis([0, 0.25, 0.5, 0.75, 1], lambda value, *_: f"{value:g}", title)
+    if found.promised and (promised := getattr(found.promised.per_class[name], metric)) is not None:
+        guide = [(left, promised), (right, promised)]
+        chart.add_line(guide, name="validation", stroke_color=GUIDE, stroke_dasharray="5 4")
+    chart.add_line(points, name="live", stroke_color=MODEL)
+    chart.add_dots(points, name=f"each {found.period}", fill_color=MODEL, radius=4)
+    return _as_svg(chart, f"{title} by {found.period}")
 
 
 def draw(curves: Curves) -> dict[str, Markup]:

@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rarecast.pages import charts
+from rarecast_models.cells.text import spell
 from rarecast_models.evaluation.goals import PER_CLASS, Goal, goal_name
 
 STYLE = files(__package__).joinpath("style.css").read_text()
@@ -80,6 +81,7 @@ def _environment() -> Environment:
         "percent": _percent,
         "short": _short,
         "goal": _goal,
+        "cell": lambda value: "missing" if value is None else spell(value),
         "count": lambda number: f"{number:,}",
         "when": lambda time: f"{time:%Y-%m-%d %H:%M} UTC",
         "shell": lambda text: shlex.quote(str(text)),
@@ -87,7 +89,12 @@ def _environment() -> Environment:
         "pretty": lambda value: json.dumps(value, ensure_ascii=False, indent=1),
         "json": lambda value: json.dumps(value, ensure_ascii=False),
     }
-    environment.globals |= {"style": Markup(STYLE), "draw": charts.draw, "goal_titles": _GOALS}
+    environment.globals |= {
+        "style": Markup(STYLE),
+        "draw": charts.draw,
+        "over_time": charts.over_time,
+        "goal_titles": _GOALS,
+    }
     return environment
 
 

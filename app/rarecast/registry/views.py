@@ -7,7 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rarecast.infra.db import Database, Page, Window
 from rarecast.infra.tables import Version
-from rarecast.registry import versions
+from rarecast.registry import log_settings, versions
+from rarecast.registry.log_settings import LogSettings
 from rarecast_models.report import ModelReport
 
 
@@ -34,7 +35,7 @@ class ModelSummary(BaseModel):
     aliases: dict[str, int]
 
 
-class ModelView(ModelSummary):
+class ModelView(LogSettings, ModelSummary):
     versions: list[VersionSummary] = Field(description="The newest first; up to 1,000 of them.")
 
 
@@ -56,8 +57,9 @@ def model_view(db: Database, name: str) -> ModelView:
     found = list_versions(db, name, Window(limit=1000)).items
     with db.begin() as session:
         aliases = versions.aliases(session, [name])[name]
+        log = dict(log_settings.settings_of(log_settings.find(session, name)))
     latest = max((version.version for version in found), default=0)
-    return ModelView(name=name, latest_version=latest, aliases=aliases, versions=found)
+    return ModelView(name=name, latest_version=latest, aliases=aliases, versions=found, **log)
 
 
 def version_view(db: Database, name: str, number: int) -> VersionView:

@@ -1,39 +1,96 @@
-"""Scoring the small requests that arrive together in one call. No request waits for another."""
+"""Scoring the small requests that arrive together in one call."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from rarecast.serving.model_cache import LoadedModel
-from rarecast.serving.scoring import Observer, score
+from rarecast.serving.scoring import Observers, score
 from rarecast_models.encoding.rows import Rows, join_rows
-from rarecast_models.model import Answer
+from rarecast_models.model import Answer, Predictions
+
+_Key = tuple[LoadedModel, Observers]
+_Answers = list[Answer] | Exception
+_Waiting = list[tuple[Rows, asyncio.Future[list[Answer]]]]
+# A commit costs as much as ten requests. These turns of the loop send the last commit's answers
+# and read whatever has come in, so that it can share the next one. They wait for nothing.
+_TURNS_TO_GATHER = 5
 
 
 class Batcher:
-    """Use from the event loop only. A batch is whatever came in during one turn of the loop."""
+    """Use from the event loop only. A batch is whatever came in during one turn of the loop.
 
-    def __init__(self, observers: Sequence[Observer]) -> None:
-        self._observers = observers
-        self._waiting: dict[LoadedModel, list[tuple[Rows, asyncio.Future[list[Answer]]]]] = {}
+    Where an observer `blocks`, as the log does, it is whatever came in during the last commit.
+    """
 
-    def answer(self, loaded: LoadedModel, rows: Rows) -> asyncio.Future[list[Answer]]:
-        loop = asyncio.get_running_loop()
+    def __init__(self) -> None:
+        self._waiting: dict[_Key, _Waiting] = {}
+        # Its own threads, so that a database outage cannot hold up the models that have no log.
+        self._threads = ThreadPoolExecutor(32, "decisions")
+
+    def answer(
+        self, loaded: LoadedModel, rows: Rows, observers: Observers
+    ) -> asyncio.Future[list[Answer]]:
+        loop, key = asyncio.get_running_loop(), (loaded, observers)
         future: asyncio.Future[list[Answer]] = loop.create_future()
-        if loaded not in self._waiting:
-            self._waiting[loaded] = []
-            loop.call_soon(self._score_waiting, loaded)
-        self._waiting[loaded].append((rows, future))
+        if key not in self._waiting:
+            self._waiting[key] = []
+            loop.call_soon(self._start_in_thread if observers.blocks else self._score_now, key)
+        self._waiting[key].append((rows, future))
         return future
 
-    def _score_waiting(self, loaded: LoadedModel) -> None:
-        waiting = [pair for pair in self._waiting.pop(loaded) if not pair[1].cancelled()]
-        try:
-            (predictions,) = score(loaded, [join_rows([r for r, _ in waiting])], self._observers)
-            answers = loaded.model.answers(predictions)
-        except Exception as error:
-            for _, future in waiting:
-                future.set_exception(error)
+    def _score_now(self, key: _Key) -> None:
+        waiting = self._waiting.pop(key)
+        _hand_out(waiting, _commit(*_score(key, waiting)))
+
+    def _start_in_thread(self, key: _Key) -> None:
+        """Only the commit leaves the loop, since two threads that compute fight over the GIL."""
+        if not (waiting := self._waiting.pop(key)):
             return
-        start = 0
-        for rows, future in waiting:
-            future.set_result(answers[start : (start := start + len(rows.values))])
+        self._waiting[key], loop = [], asyncio.get_running_loop()
+        answers, unfinished = _score(key, waiting)
+
+        def commit() -> None:
+            loop.call_soon_threadsafe(self._finish, key, waiting, _commit(answers, unfinished))
+
+        self._threads.submit(commit)
+
+    def _finish(self, key: _Key, waiting: _Waiting, answers: _Answers) -> None:
+        _hand_out(waiting, answers)
+        self._start_after(key, _TURNS_TO_GATHER)
+
+    def _start_after(self, key: _Key, turns: int) -> None:
+        if turns:
+            asyncio.get_running_loop().call_soon(self._start_after, key, turns - 1)
+        else:
+            self._start_in_thread(key)
+
+
+def _score(key: _Key, waiting: _Waiting) -> tuple[_Answers, Iterator[Predictions]]:
+    loaded, observers = key
+    try:
+        scoring = score(loaded, [join_rows([rows for rows, _ in waiting])], observers)
+        return loaded.model.answers(next(scoring)), scoring
+    except Exception as error:
+        return error, iter(())
+
+
+def _commit(answers: _Answers, scoring: Iterator[Predictions]) -> _Answers:
+    """The observers commit when the scoring runs out."""
+    try:
+        next(scoring, None)
+    except Exception as error:
+        return error
+    return answers
+
+
+def _hand_out(waiting: _Waiting, answers: _Answers) -> None:
+    stop = 0
+    for rows, future in waiting:
+        start, stop = stop, stop + len(rows.values)
+        if future.cancelled():
+            continue
+        if isinstance(answers, Exception):
+            future.set_exception(answers)
+        else:
+            future.set_result(answers[start:stop])

@@ -21,9 +21,11 @@ def as_text(value: Any) -> str:
 
 
 class CsvAnswers:
-    def __init__(self, model: Model, with_reasons: bool, with_errors: bool, out: BinaryIO) -> None:
+    def __init__(
+        self, model: Model, with_reasons: bool, with_errors: bool, logged: bool, out: BinaryIO
+    ) -> None:
         names = model.classes.names
-        self._out, self._with_ids = out, model.schema.id_column is not None
+        self._out, self._with_ids = out, logged or model.schema.id_column is not None
         self._labels: dict[str | None, str] = {None: "", **{name: as_text(name) for name in names}}
         self._no_probabilities = [""] * len(names)
         self._with_reasons, self._with_errors = with_reasons, with_errors

@@ -2,15 +2,18 @@
 
 import threading
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from time import monotonic
 
+from sqlalchemy.orm import Session
+
 from rarecast.auth.keys import Admin
-from rarecast.infra.db import Database
+from rarecast.infra.db import Database, Window
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.storage import Storage
 from rarecast.infra.tables import Json, Version
-from rarecast.registry import model_files, versions
+from rarecast.registry import log_settings, model_files, versions
 from rarecast_models.footprint import array_bytes
 from rarecast_models.model import Model
 
@@ -20,6 +23,8 @@ OVERHEAD_BYTES = 100_000
 
 @dataclass(eq=False)
 class LoadedModel:
+    """`log` is the id of the model's decision log, while that is on."""
+
     name: str
     version: int
     model: Model
@@ -27,6 +32,7 @@ class LoadedModel:
     seconds_per_row: float
     size: int
     used_at: float
+    log: int | None = None
 
 
 class ModelCache:
@@ -48,7 +54,7 @@ class ModelCache:
         return self.find(reference) or self._follow(reference)
 
     def refresh(self, name: str | None = None) -> None:
-        """Follow moved aliases and drop deleted versions, of one model or of all.
+        """Follow moved aliases, deleted versions and logs, of one model or of all.
 
         A reference keeps its old version until the new one is loaded and warm.
         """
@@ -58,6 +64,7 @@ class ModelCache:
                 return
             with self._db.begin() as session:
                 current = versions.folders(session, {s.name for s in self._loaded.values()})
+                self._follow_logs(session, self._loaded.values())
             moved = []
             for reference in references:
                 folder = current.get(versions.parse_reference(reference))
@@ -77,6 +84,19 @@ class ModelCache:
         with self._db.begin() as session:
             versions.set_alias(session, caller.actor, name, alias, number)
         self.refresh(name)
+
+    def current(self, name: str) -> LoadedModel:
+        """Return a model's live version, or its newest if none is live."""
+        with self._db.begin() as session:
+            newest = versions.listing(session, name, Window(limit=1)).items[0].version
+            number = versions.aliases(session, [name])[name].get(versions.LIVE, newest)
+        return self.get(f"{name}:{number}")
+
+    @staticmethod
+    def _follow_logs(session: Session, models: Collection[LoadedModel]) -> None:
+        logs = log_settings.enabled_logs(session, {loaded.name for loaded in models})
+        for loaded in models:
+            loaded.log = logs.get(loaded.name)
 
     def _follow_all(self, references: list[str]) -> None:
         """One damaged file must not hold up the other references."""
@@ -98,6 +118,7 @@ class ModelCache:
             with self._lock:
                 with self._db.begin() as session:
                     latest = versions.resolve(session, reference)
+                    self._follow_logs(session, [loaded])
                 if latest.folder == version.folder:
                     self._loaded[version.folder] = self._by_reference[text] = loaded
                     self._evict(loaded)

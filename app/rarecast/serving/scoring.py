@@ -1,6 +1,7 @@
 """The one place where the service scores rows, and where observers see what it answered."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Protocol
 
 from rarecast.serving.model_cache import LoadedModel
@@ -20,10 +21,21 @@ class Observation(Protocol):
 Observer = Callable[[LoadedModel], Observation]
 
 
+@dataclass(frozen=True, eq=False)
+class Observers:
+    """With the log among them, a commit `blocks`, and every answer has an id."""
+
+    each: tuple[Observer, ...]
+    blocks: bool = False
+
+
+NO_OBSERVERS = Observers(())
+
+
 def score(
-    loaded: LoadedModel, batches: Iterable[Rows], observers: Sequence[Observer]
+    loaded: LoadedModel, batches: Iterable[Rows], observers: Observers
 ) -> Iterator[Predictions]:
-    observations = [observer(loaded) for observer in observers]
+    observations = [observer(loaded) for observer in observers.each]
     for rows in batches:
         predictions = loaded.model.score(rows)
         for observation in observations:

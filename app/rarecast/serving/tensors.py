@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from rarecast.infra.errors import ServiceError
+from rarecast_models.cells.text import spell
 from rarecast_models.model import Model, Predictions
 
 BINARY_HEADER = "Inference-Header-Content-Length"
@@ -103,7 +104,7 @@ def as_records(inputs: list[Tensor], model: Model) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def describe(model: Model) -> dict[str, list[dict[str, Any]]]:
+def describe(model: Model, logged: bool) -> dict[str, list[dict[str, Any]]]:
     """Return the model's inputs and outputs, as its metadata lists them."""
     return {
         "inputs": [
@@ -114,6 +115,7 @@ def describe(model: Model) -> dict[str, list[dict[str, Any]]]:
             {"name": "label", "datatype": "BYTES", "shape": [-1]},
             {"name": "probabilities", "datatype": "FP64", "shape": [-1, len(model.classes.names)]},
             *[{"name": "action", "datatype": "BYTES", "shape": [-1]}] * bool(model.actions),
+            *[{"name": "id", "datatype": "BYTES", "shape": [-1]}] * logged,
         ],
     }
 
@@ -133,6 +135,8 @@ def write_outputs(
     if predictions.reached is not None:
         actions = [name or "" for name in model.action_names(predictions.reached)]
         known["action"] = Tensor("action", "BYTES", [len(actions)], actions)
+    if ids := predictions.rows.filled_ids:
+        known["id"] = Tensor("id", "BYTES", [len(ids)], list(map(spell, ids)))
     offered, all_binary = list(known), (request.parameters or {}).get("binary_data_output", False)
     outputs, parts = [], []
     for wanted in request.outputs or map(Wanted, offered):

@@ -4,12 +4,12 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from rarecast.datasets.uploads import TableInput
 from rarecast.infra.errors import ServiceError
-from rarecast.infra.tables import Json
-from rarecast.registry.versions import check_name
+from rarecast.infra.tables import Dataset, Json
+from rarecast.registry.versions import ModelRef, check_name
 from rarecast.registry.views import VersionView
 from rarecast_models.comparison import BASELINE
 from rarecast_models.request import MethodChoice, TrainOptions, merge_options, parse
@@ -19,13 +19,22 @@ _OF_ONE_FILE = ("encoding", "delimiter", "header_line", "sheet", "decimal", "dat
 
 
 class JobRequest(BaseModel):
-    """With a `model` to add a version to, there is one method. Without, they are compared."""
+    """With a `model` to add a version to, there is one method. Without, they are compared.
+
+    `from_log` is the version that is being retrained with its model's log.
+    """
 
     model: str | None
     target: str
     methods: list[MethodChoice]
     options: Json
     promote: bool = False
+    # Left out when unset, since a retry is recognised by the hash of the whole request.
+    from_log: int | None = Field(default=None, exclude_if=lambda number: number is None)
+
+    @property
+    def log_of(self) -> ModelRef | None:
+        return ModelRef(self.model, None, self.from_log) if self.model and self.from_log else None
 
     def options_for(self, entry: MethodChoice) -> Json:
         return self.options | {"parameters": entry.parameters}
@@ -42,12 +51,18 @@ def to_train(table: TableInput, name: str, method: str, promote: bool = False) -
     )
 
 
-def to_retrain(table: TableInput, version: VersionView, promote: bool) -> JobRequest:
-    """A version's options carry over, less those that describe only its own file."""
-    options = {name: value for name, value in version.options.items() if name not in _OF_ONE_FILE}
-    merged = merge_options(options, table.options)
-    table = replace(table, target=table.target or version.target, options=merged)
-    return to_train(table, version.model, version.method, promote)
+def to_retrain(
+    table: TableInput, version: VersionView, promote: bool, from_log: bool
+) -> JobRequest:
+    """A version's options carry over. Those that describe one file do only to that same file."""
+    same_file = isinstance(table.source, Dataset) and table.source.id == version.dataset
+    options = {k: v for k, v in version.options.items() if same_file or k not in _OF_ONE_FILE}
+    merged = merge_options(options, table.given if same_file else table.options)
+    target = version.target if same_file and from_log else table.target or version.target
+    request = to_train(
+        replace(table, target=target, options=merged), version.model, version.method, promote
+    )
+    return request.model_copy(update={"from_log": version.version if from_log else None})
 
 
 def to_compare(table: TableInput, methods: list[Any]) -> JobRequest:

@@ -8,9 +8,11 @@ from time import monotonic
 import sqlalchemy as sa
 from pydantic import BaseModel
 
+from rarecast.auth import audit
 from rarecast.auth.keys import Trainer
 from rarecast.datasets import datasets, uploads
 from rarecast.datasets.uploads import TableInput, Upload
+from rarecast.decisions.retraining import training_table
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.storage import file_sha256
 from rarecast.infra.tables import Dataset, Job
@@ -34,6 +36,8 @@ def submit(
     """Queue a job, or return the one that an earlier try with this `retry_key` queued."""
     if request.promote:
         caller.require("admin")
+    if request.from_log:
+        caller.require("log")
     options = parse(TrainOptions, request.options, "options")
     for entry in request.methods:
         choose(entry.method, entry.parameters, options.goal)
@@ -42,7 +46,7 @@ def submit(
         return earlier
     with service.db.begin() as session:
         jobs.check_room(session, service.settings.max_queued_jobs)
-    profile = _check_table(service, table, request.target, options)
+    profile = _check_table(service, table, request, options)
     try:
         _enqueue(service, caller, table.source, job, request, profile)
     except sa.exc.IntegrityError:
@@ -54,11 +58,14 @@ def submit(
 
 
 def _check_table(
-    service: Service, table: TableInput, target: str, options: TrainOptions
+    service: Service, table: TableInput, request: JobRequest, options: TrainOptions
 ) -> Profile:
     with table.open(service) as file:
-        found = read_table(file, target, options, service.settings.limits)
-    prepare(training_data(found), options)
+        found = training_table(service, file, request.target, options, request.log_of).table
+        prepare(training_data(found), options)
+        # A new data set is the file alone.
+        if request.from_log and isinstance(table.source, Upload):
+            found = read_table(file, request.target, options, service.settings.limits)
     return found.profile
 
 
@@ -113,6 +120,10 @@ def _enqueue(
             session.flush()
         job.dataset = dataset.id
         jobs.submit(session, service.queue, job)
+        if request.from_log:
+            audit.record(
+                session, caller.actor, "decisions.retrain", request.model or "", job=job.id
+            )
 
 
 async def wait_for(service: Service, caller: Trainer, job: Job, seconds: float) -> jobs.JobView:

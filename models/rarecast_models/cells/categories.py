@@ -1,14 +1,18 @@
 """Categories and labels: merging the spellings of each, and finding one again."""
 
-from collections.abc import Sequence, Set
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
+from typing import Any
 
 import numpy as np
 
 from rarecast_models.arrays import Ints
 from rarecast_models.cells.numbers import read_numeral
-from rarecast_models.cells.text import key_of
+from rarecast_models.cells.text import key_of, spell
 
 _TRUTH_PAIRS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"))
 TRUTH_WORDS = {word: 1.0 - side for pair in _TRUTH_PAIRS for side, word in enumerate(pair)}
@@ -45,10 +49,10 @@ def merge_spellings(codes: Ints, texts: Sequence[str], missing: Set[str]) -> Lev
     keys = [key_of(text) for text in texts]
     totals: dict[str, int] = {}
     spellings: dict[str, tuple[int, str]] = {}
-    for key, text, count in zip(keys, texts, uses, strict=True):
-        if count and key not in missing:
-            totals[key] = totals.get(key, 0) + count
-            spellings[key] = min(spellings.get(key, (0, "")), (-count, text))
+    for key, text, used in zip(keys, texts, uses, strict=True):
+        if used and key not in missing:
+            totals[key] = totals.get(key, 0) + used
+            spellings[key] = min(spellings.get(key, (0, "")), (-used, text))
     ranked = sorted(sorted(totals), key=totals.__getitem__, reverse=True)
     ranks = {key: rank for rank, key in enumerate(ranked)}
     return Levels(
@@ -56,6 +60,19 @@ def merge_spellings(codes: Ints, texts: Sequence[str], missing: Set[str]) -> Lev
         tuple(spellings[key][1].strip() for key in ranked),
         np.array([totals[key] for key in ranked], dtype=np.int64),
     )
+
+
+class LevelCollector:
+    """One column's cells so far, with each distinct text held once."""
+
+    def __init__(self) -> None:
+        self._codes, self._texts = array("q"), defaultdict[Any, int](count().__next__)
+
+    def add(self, cells: Iterable[Any]) -> None:
+        self._codes.extend(map(self._texts.__getitem__, cells))
+
+    def levels(self, missing: Set[str]) -> Levels:
+        return merge_spellings(np.array(self._codes), list(map(spell, self._texts)), missing)
 
 
 class Vocabulary:

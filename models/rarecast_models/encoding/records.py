@@ -57,10 +57,8 @@ class RecordReader:
             for column in schema.inputs[schema.number_count :]
         ]
         self._finite = np.tile((*FINITE, True), (len(schema.inputs), 1))
-        carried = (schema.id_column, *schema.entity_columns)
-        # A record's cells are the inputs, then these, then the training file's other columns.
-        self._scalar_names = list(dict.fromkeys([*schema.positions, *filter(None, carried)]))
-        names = dict.fromkeys([*self._scalar_names, *schema.others])
+        # A record's cells are the kept columns, then the training file's others.
+        names = dict.fromkeys([*schema.kept_names, *schema.others])
         self._positions = {name: position for position, name in enumerate(names)}
         self._match = lru_cache(maxsize=16)(self._find_match)
 
@@ -122,7 +120,10 @@ class RecordReader:
             fitting = [_UNREAD if v and abs(v) > FINITE[1] else v for v in flat]
             return self._rows(records, fitting, first)
         rows = Rows(
-            self._schema, values, lambda name: list(map(itemgetter(self._positions[name]), records))
+            self._schema,
+            values,
+            lambda name: list(map(itemgetter(self._positions[name]), records)),
+            by_row=records.__iter__,
         )
         for row, position in cells_outside(values, self._finite):
             column = inputs[position]
@@ -154,7 +155,7 @@ class RecordReader:
         """Unwrap NumPy's values, and blank lists and objects. Name the fields that held those."""
         plain = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
         scalars = [cell if isinstance(cell, int | float | str) else None for cell in plain]
-        fields = zip(self._scalar_names, plain, scalars, strict=False)
+        fields = zip(self._schema.kept_names, plain, scalars, strict=False)
         return scalars, [name for name, cell, scalar in fields if cell is not scalar]
 
     @cached_property

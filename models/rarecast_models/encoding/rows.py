@@ -1,6 +1,6 @@
 """Typed rows, which every format produces."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -22,7 +22,8 @@ class Rows:
     """`values` has a column for each of `schema.inputs`: a number, a category's code, or seconds.
 
     `sent` gives any column of the training file as the user wrote it, with None for a gap.
-    `lines` are where the rows start in their file, if they have one.
+    `lines` are where the rows start in their file, if they have one. A format that holds
+    whole rows gives them as `by_row`, in the order of `schema.kept_names`.
     `row_warnings` and `errors` are keyed by row. A row with an error holds nothing worth scoring.
     `unseen` has the row and column of each unseen category, which `values` shows as missing.
     """
@@ -31,6 +32,8 @@ class Rows:
     values: Floats
     sent: Callable[[str], list[Any]]
     lines: Ints | None = None
+    by_row: Callable[[], Iterable[Sequence[Any]]] | None = None
+    filled_ids: list[Any] | None = None
     warnings: list[Notice] = field(default_factory=list)
     row_warnings: dict[int, list[Notice]] = field(default_factory=dict)
     errors: dict[int, Notice] = field(default_factory=dict)
@@ -41,7 +44,23 @@ class Rows:
 
     @property
     def ids(self) -> list[Any] | None:
-        return self.sent(self.schema.id_column) if self.schema.id_column else None
+        name = self.schema.id_column
+        return self.filled_ids or (self.sent(name) if name else None)
+
+    def fill_ids(self, make: Callable[[], str]) -> None:
+        """Give an id to each good row that has none."""
+        given = enumerate(self.ids or [None] * len(self))
+        self.filled_ids = [
+            make() if v in (None, "") and n not in self.errors else v for n, v in given
+        ]
+
+    def texts(self) -> Iterable[Sequence[Any]]:
+        """Return each row's kept cells after its numbers, as they were sent."""
+        numbers = self.schema.number_count
+        if self.by_row:
+            return (cells[numbers:] for cells in self.by_row())
+        names = self.schema.kept_names[numbers:]
+        return zip(*map(self.sent, names), strict=True) if names else [()] * len(self)
 
     @property
     def entities(self) -> dict[str, list[Any]]:
@@ -104,6 +123,8 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
         np.concatenate([part.values for part in parts]),
         lambda name: list(chain.from_iterable(part.sent(name) for part in parts)),
     )
+    if len(whole := [part.by_row for part in parts if part.by_row]) == len(parts):
+        joined.by_row = lambda: chain.from_iterable(cells() for cells in whole)
     start = 0
     for part in parts:
         if part.row_warnings or part.errors:

@@ -72,6 +72,12 @@ class Schema:
         return [column.name for column in self.columns]
 
     @cached_property
+    def kept_names(self) -> list[str]:
+        """The columns that a model uses: its inputs, then those that say whose row it is."""
+        about = (self.id_column, *self.entity_columns, self.subgroup_column)
+        return list(dict.fromkeys([*self.positions, *filter(None, about)]))
+
+    @cached_property
     def _other_keys(self) -> frozenset[str]:
         return frozenset(map(fold, self.others))
 

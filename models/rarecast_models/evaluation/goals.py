@@ -77,6 +77,10 @@ def goal_name(goal: Any) -> str | None:
     return next(iter(dict(goal)), None) if isinstance(goal, dict | BaseModel) else None
 
 
+def has_costs(goal: Any) -> bool:
+    return goal_name(goal) in ("costs", "review_cost")
+
+
 def _tag(goal: Any) -> str | None:
     return "name" if isinstance(goal, str) else goal_name(goal)
 

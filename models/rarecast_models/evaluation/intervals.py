@@ -38,7 +38,10 @@ def bootstrap(scored: Scored) -> Replicates:
     count = int(np.clip(1e8 / scored.probabilities.size, 100, 400))
     rng, draws = np.random.default_rng(0), []
     for _ in range(count):
-        weights = _POISSON.take(np.frombuffer(rng.bytes(units), np.uint8))
+        if scored.weights is None:
+            weights = _POISSON.take(np.frombuffer(rng.bytes(units), np.uint8))
+        else:
+            weights = rng.poisson(scored.weights).astype(np.float64)
         draws.append(figures(scored, weights if groups is None else weights[groups]))
     per_class, overall = (
         {metric: np.array([draw[part][metric] for draw in draws]) for metric in draws[0][part]}
@@ -57,7 +60,7 @@ def percentile_interval(replicates: Floats) -> Interval | None:
 
 def intervals(scored: Scored, replicates: Replicates) -> Intervals:
     """Resampling five cases, all caught, always catches all. So Wilson's interval is a floor."""
-    per_class, overall = figures(scored, np.ones(len(scored.labels)))
+    per_class, overall = figures(scored, scored.counts)
     confusion = scored.confusion()
     return Intervals(
         per_class={

@@ -48,7 +48,7 @@ class Metrics(BaseModel):
 class Scored:
     """Labelled rows with what a model said of them. Rows of one group are not independent.
 
-    `reached` is the position of each row's action.
+    `reached` is the position of each row's action. A row stands for `weights` rows, if given.
     """
 
     classes: Classes
@@ -58,6 +58,11 @@ class Scored:
     groups: Ints | None = None
     fold: Ints | None = None
     reached: Ints | None = None
+    weights: Floats | None = None
+
+    @property
+    def counts(self) -> Floats:
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
 
     def take(self, rows: Bools) -> "Scored":
         return replace(
@@ -68,6 +73,7 @@ class Scored:
             groups=None if self.groups is None else self.groups[rows],
             fold=None if self.fold is None else self.fold[rows],
             reached=None if self.reached is None else self.reached[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     @cached_property
@@ -106,7 +112,7 @@ class Scored:
         return self.labels * len(self.classes.names) + self.decided
 
     def confusion(self, weights: Floats | None = None) -> Floats:
-        size = len(self.classes.names)
+        size, weights = len(self.classes.names), self.weights if weights is None else weights
         return np.bincount(self.cells, weights, size * size).reshape(size, size).astype(np.float64)
 
 
@@ -163,8 +169,8 @@ def defined(value: Any) -> float | None:
 
 
 def measure(scored: Scored) -> Metrics:
-    per_class, overall = figures(scored, np.ones(len(scored.labels)))
-    confusion = scored.confusion().astype(int)
+    per_class, overall = figures(scored, scored.counts)
+    confusion = scored.confusion().round().astype(int)
     classes = {
         name: {"support": confusion[k].sum()} | {m: defined(v[k]) for m, v in per_class.items()}
         for k, name in enumerate(scored.classes.names)

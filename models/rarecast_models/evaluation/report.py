@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.errors import Notice
 from rarecast_models.evaluation.curves import Curves, curves
-from rarecast_models.evaluation.goals import CostMatrix, Goal, ReviewCost
+from rarecast_models.evaluation.goals import Goal, has_costs
 from rarecast_models.evaluation.intervals import Intervals, bootstrap, intervals
 from rarecast_models.evaluation.metrics import Metrics, Scored, measure, undefined_warnings
 from rarecast_models.evaluation.rules import Action, AmountRule, CostRule, Rule
@@ -56,7 +56,6 @@ def evaluate(
     subgroups: Subgroups | None,
 ) -> Evaluation:
     rows, metrics = len(scored.labels), measure(scored)
-    has_costs = isinstance(goal, CostMatrix | ReviewCost)
     return Evaluation(
         rows=rows,
         metrics=metrics,
@@ -67,7 +66,7 @@ def evaluate(
             for k in scored.classes.rare
             if 0 < scored.rankings[k].cases < rows
         },
-        money=_money(scored, rule, amounts) if has_costs else None,
+        money=money(scored, rule, amounts) if has_costs(goal) else None,
         actions={a.name: _action_outcome(scored, a, at) for at, a in enumerate(actions)},
         subgroups=None if subgroups is None else _by_subgroup(scored, *subgroups),
     )
@@ -85,16 +84,16 @@ def _action_outcome(scored: Scored, action: Action, position: int) -> ActionOutc
     )
 
 
-def _money(scored: Scored, rule: Rule, amounts: Floats | None) -> Money:
+def money(scored: Scored, rule: Rule, amounts: Floats | None) -> Money:
     if isinstance(rule, CostRule):
-        cost = rule.costs[scored.labels, scored.decided].sum()
-        without = rule.costs[scored.labels, scored.classes.commonest].sum()
+        cost = rule.costs[scored.labels, scored.decided] @ scored.counts
+        without = rule.costs[scored.labels, scored.classes.commonest] @ scored.counts
     else:
         assert isinstance(rule, AmountRule)
         assert amounts is not None
-        at_stake = rule.at_stake(amounts) * (scored.labels == rule.positive)
+        at_stake = rule.at_stake(amounts) * (scored.labels == rule.positive) * scored.counts
         flagged = scored.decided == rule.positive
-        cost = rule.review_cost * flagged.sum() + at_stake[~flagged].sum()
+        cost = rule.review_cost * scored.counts[flagged].sum() + at_stake[~flagged].sum()
         without = at_stake.sum()
     return Money(cost=cost, cost_without_model=without, saved=without - cost)
 

@@ -173,7 +173,7 @@ class _Attempt:
         _commit(
             self._db, lambda session: loose_files.reserve(session, folder, self._job.id, seconds)
         )
-        arguments = (dataset, request.target, entry.method, request.options_for(entry), folder)
+        arguments = (dataset, request, entry, folder)
         columns: FittedColumns = self._in_child("fit", arguments, start, stop, entry.name)
         return columns
 

@@ -1,49 +1,53 @@
-"""The work that runs in a child process. It touches files, but never the database."""
+"""The work that runs in a child process. It writes files, but never to the database."""
 
 from collections.abc import Iterator
 from functools import partial
 from time import monotonic
 
 from rarecast.datasets import datasets
+from rarecast.decisions.retraining import TrainingTable, training_table
+from rarecast.infra.resources import Resources
 from rarecast.infra.settings import Settings
 from rarecast.infra.storage import Storage
 from rarecast.infra.tables import Candidate, Dataset, Json
 from rarecast.registry import model_files
 from rarecast.registry.model_files import FittedColumns
+from rarecast.training.job_request import JobRequest
 from rarecast.training.worker.retry import retry
 from rarecast_models import comparison
-from rarecast_models.profiling.table import Table, read_table
 from rarecast_models.report import ModelReport
-from rarecast_models.request import TrainOptions, parse
+from rarecast_models.request import MethodChoice, TrainOptions, parse
 from rarecast_models.training import StageProgress, train
 
 
 def fit(
     settings: Settings,
     dataset: Dataset,
-    target: str,
-    method: str,
-    options: Json,
+    request: JobRequest,
+    entry: MethodChoice,
     folder: str,
     progress: StageProgress,
 ) -> FittedColumns:
-    storage, checked = Storage(settings), parse(TrainOptions, options, "options")
+    resources, options = Resources(settings), request.options_for(entry)
+    storage, checked = resources.storage, parse(TrainOptions, options, "options")
 
-    def read() -> Table:
+    def read() -> TrainingTable:
         with datasets.open_file(storage, dataset) as file:
-            return read_table(file, target, checked, settings.limits)
+            return training_table(resources, file, request.target, checked, request.log_of)
 
     started = monotonic()
     progress(0.0, "reading")
+    found = retry(read)
     trained = train(
-        retry(read),
-        method,
+        found.table,
+        entry.method,
         checked,
         lambda share, stage: progress(0.04 + 0.94 * share, stage),
         settings.training_threads,
         dataset.sha256,
         started,
     )
+    trained.report.provenance.log_rows = found.log_rows
     progress(0.98, "saving")
     return retry(lambda: model_files.write(storage, folder, trained, dataset.id, options))
 

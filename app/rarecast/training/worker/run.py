@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from dbos import DBOS
 
+from rarecast.decisions import erasure
 from rarecast.infra import job_queue, loose_files
 from rarecast.infra.db import Database
 from rarecast.infra.errors import ServiceError
@@ -40,12 +41,16 @@ def run_worker(settings: Settings) -> NoReturn:
     def sweep_files() -> None:
         loose_files.sweep(db, storage)
 
+    def remove_expired_decisions() -> None:
+        erasure.remove_expired(db)
+
     def forget_old_counts() -> None:
         with db.begin() as session:
             drift.forget_old(session, settings.drift_retention_days)
 
     beating = run_periodically(heartbeat.beat_and_take_over, BEAT_SECONDS, stopping)
     run_periodically(sweep_files, SWEEP_SECONDS, stopping)
+    run_periodically(remove_expired_decisions, SWEEP_SECONDS, stopping)
     run_periodically(forget_old_counts, FORGET_SECONDS, stopping)
     log_event("worker ready", worker=worker_id)
     while not stopping.wait(0.2):

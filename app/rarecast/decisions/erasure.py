@@ -1,0 +1,115 @@
+"""Removing decisions for good: on request, by age, or with their model."""
+
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Annotated, Any
+
+import sqlalchemy as sa
+from pydantic import BaseModel, ConfigDict, Field
+
+from rarecast.auth import audit
+from rarecast.auth.keys import LogReader
+from rarecast.decisions.logging import stored_id
+from rarecast.decisions.outcomes import Value
+from rarecast.decisions.scanning import Condition, decode_all, one_turn, scan
+from rarecast.infra.db import Database
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.tables import Decision, Log, Version
+from rarecast.registry import log_settings
+from rarecast_models.cells.dates import DAY
+from rarecast_models.cells.text import fold, key_of, spell
+from rarecast_models.model import Model
+from rarecast_models.profiling.roles import find_column
+
+DELETED_AT_ONCE = 500
+
+
+class Erasure(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    ids: list[Value] = Field(default=[], examples=[["P1"]])
+    entities: dict[str, Annotated[list[Value], Field(min_length=1)]] = Field(
+        default={}, description="Values of a logged column, such as a card or a patient."
+    )
+
+
+class Erased(BaseModel):
+    decisions: int = Field(description="How many were deleted.")
+    versions_holding_rows: list[int] = Field(
+        description="Neighbour models trained from the log. They hold its rows until deleted."
+    )
+
+
+def erase(db: Database, caller: LogReader, name: str, model: Model, wanted: Erasure) -> Erased:
+    if not (wanted.ids or wanted.entities):
+        raise ServiceError(422, "invalid_request", 'Give "ids", or "entities" by column.')
+    with db.begin() as session:
+        in_log = Decision.log == log_settings.find(session, name).id
+        oldest = sa.select(Decision.record).where(in_log).order_by(Decision.scored_at).limit(1)
+        logged = {*model.schema.kept_names, *next(iter(decode_all(session.scalars(oldest))), {})}
+        for column in wanted.entities:
+            find_column(column, sorted(logged), "entities")
+        holders = session.scalars(sa.select(Version).filter_by(model=name, holds_rows=True))
+        holding = [v.version for v in holders if v.report["provenance"].get("log_rows")]
+        # Audited first, so that an erasure which is cut short still leaves its trace.
+        counts = {
+            "ids": len(wanted.ids),
+            "entities": {c: len(v) for c, v in wanted.entities.items()},
+        }
+        audit.record(session, caller.actor, "decisions.erase", name, **counts)
+    deleted = sum(_delete(db, in_log & which) for which in _chosen(db, in_log, wanted))
+    db.forget_deleted()
+    return Erased(decisions=deleted, versions_holding_rows=holding)
+
+
+def _chosen(db: Database, in_log: Condition, wanted: Erasure) -> Iterator[Condition]:
+    for start in range(0, len(wanted.ids), DELETED_AT_ONCE):
+        yield Decision.id.in_(map(stored_id, wanted.ids[start : start + DELETED_AT_ONCE]))
+    if not wanted.entities:
+        return
+    keys = [
+        (fold(c), {key_of(spell(v)) for v in found} - {""}) for c, found in wanted.entities.items()
+    ]
+    key = lru_cache(maxsize=100_000, typed=True)(lambda value: key_of(spell(value)))
+
+    def belongs(record: dict[str, Any], columns: list[tuple[str, set[str]]]) -> bool:
+        return any(key(record.get(name)) in values for name, values in columns)
+
+    for numbers, texts in scan(db, [Decision.number, Decision.record], in_log):
+        records = decode_all(texts)
+        names = set[str]().union(*records)
+        columns = [(name, values) for name in names for c, values in keys if fold(name) == c]
+        if found := [n for n, r in zip(numbers, records, strict=True) if belongs(r, columns)]:
+            yield Decision.number.in_(found)
+
+
+def remove_expired(db: Database) -> None:
+    """Delete the decisions that are past their retention, and the logs of deleted models."""
+    with db.begin() as session:
+        due = sa.select(Log).where(Log.model.is_(None) | Log.retention_days.is_not(None))
+        logs = session.scalars(due).all()
+    deleted = 0
+    for log in logs:
+        which = Decision.log == log.id
+        if log.model is not None:
+            which &= Decision.scored_at < time.time() - (log.retention_days or 0) * DAY
+        deleted += _delete(db, which)
+        if log.model is None:
+            with db.begin() as session:
+                session.execute(sa.delete(Log).where(Log.id == log.id))
+    if deleted:
+        db.forget_deleted()
+
+
+def _delete(db: Database, which: Condition) -> int:
+    some, total = sa.select(Decision.number).where(which).limit(DELETED_AT_ONCE), 0
+    while True:
+        with db.begin() as session:
+            numbers = session.scalars(some).all()
+        if not numbers:
+            return total
+        with one_turn(db) as session:
+            # SQLite may give a deleted row's number to a new one, so the condition is asked again.
+            chosen = sa.delete(Decision).where(Decision.number.in_(numbers), which)
+            total += session.connection().execute(chosen).rowcount

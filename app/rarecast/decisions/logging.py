@@ -1,0 +1,101 @@
+"""The observer that turns a request's predictions into rows of the log."""
+
+import marshal
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator
+from hashlib import blake2b, sha256
+from itertools import count, repeat
+from typing import IO, Any
+
+import msgspec
+
+from rarecast.decisions.writer import LogWriter, Row, not_stored
+from rarecast.serving.model_cache import LoadedModel
+from rarecast_models.cells.text import spell
+from rarecast_models.encoding.plain_records import plain_records
+from rarecast_models.model import Predictions
+
+# A larger request waits for its commit in a file that has no name.
+ROWS_IN_MEMORY = 20_000
+LONGEST_ID = 200
+
+_encode = msgspec.json.Encoder().encode
+_PROCESS, _NUMBERS = secrets.token_hex(5), count()
+
+
+class _Answer(msgspec.Struct, gc=False):
+    id: Any
+    probabilities: dict[str, float]
+
+
+def stored_id(value: Any) -> str:
+    """12 and "12" are one id. A database can neither index any length nor hold any character."""
+    text = spell(value).strip()
+    fits = len(text) <= LONGEST_ID and text.isprintable()
+    return text if fits else sha256(ascii(text).encode()).hexdigest()
+
+
+class LogObservation:
+    def __init__(self, writer: LogWriter, log: int, key_id: str, loaded: LoadedModel) -> None:
+        self._writer, self._model, self._now = writer, loaded.model, time.time()
+        self._about = (log, loaded.version, self._now, key_id)
+        self._rows: list[Row] = []
+        self._spool: IO[bytes] | None = None
+
+    def add(self, predictions: Predictions) -> None:
+        """Also gives an id to each record that has none."""
+        rows = predictions.rows
+        rows.fill_ids(self._new_id)
+        made = zip(*map(repeat, self._about), *self._columns(predictions), strict=False)
+        self._rows += (
+            (r for n, r in enumerate(made) if n not in rows.errors) if rows.errors else made
+        )
+        if len(self._rows) > ROWS_IN_MEMORY:
+            try:
+                self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
+                marshal.dump(marshal.dumps(self._rows), self._spool)
+            except OSError as error:
+                raise not_stored() from error
+            self._rows = []
+
+    def commit(self) -> None:
+        if self._rows or self._spool:
+            self._writer.write(self._all_rows())
+
+    def _new_id(self) -> str:
+        # Ids that rise with time keep the index's writes together.
+        return f"{int(self._now * 1000):x}-{_PROCESS}-{next(_NUMBERS):08x}"
+
+    def _columns(self, predictions: Predictions) -> list[list[Any]]:
+        """Return the writer's columns from `id` on."""
+        rows, _, probabilities, decided, reached = predictions
+        classes, ids, none = self._model.classes, rows.ids or [], [None] * len(decided)
+        records = list(map(_encode, plain_records(rows)))
+        hashes = (blake2b(record, digest_size=8).digest() for record in records)
+        labels, commonest = decided.tolist(), classes.commonest
+        chances = map(dict, map(zip, repeat(classes.names), probabilities.tolist()))
+        answers = map(_Answer, ids, chances)
+        actions = none if reached is None else self._model.action_names(reached)
+        times = none if rows.times is None else [t if t == t else None for t in rows.times.tolist()]
+        return [
+            list(map(stored_id, ids)),
+            [int.from_bytes(digest, signed=True) for digest in hashes],
+            [classes.names[k] for k in labels],
+            [action or "" for action in actions],
+            [1 if a or k != commonest else 0 for k, a in zip(labels, actions, strict=True)],
+            (1 - probabilities[:, commonest]).tolist(),
+            times,
+            list(map(bytearray, map(_encode, answers))),
+            list(map(bytearray, records)),
+        ]
+
+    def _all_rows(self) -> Iterator[Row]:
+        if self._spool:
+            with self._spool as spool:
+                end = spool.tell()
+                spool.seek(0)
+                while spool.tell() < end:
+                    yield from marshal.loads(marshal.load(spool))
+        yield from self._rows

@@ -1,0 +1,44 @@
+"""`Rows` as dictionaries that read the same again with no options, by any version of a model."""
+
+from typing import Any
+
+import numpy as np
+
+from rarecast_models.cells.dates import shape_of
+from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.rows import Rows
+
+
+def plain_records(rows: Rows) -> list[dict[str, Any]]:
+    """Numbers are given as they were read, and the rest as it was sent. A gap is None or NaN."""
+    schema, numbers = rows.schema, rows.schema.number_count
+    names, pairs = (
+        schema.kept_names,
+        zip(rows.values[:, :numbers].tolist(), rows.texts(), strict=True),
+    )
+    records = [dict(zip(names, (*values, *texts))) for values, texts in pairs]  # noqa: B905
+    if numbers == len(schema.inputs):
+        return records
+    if (gaps := np.isnan(rows.values[:, numbers:])).any():
+        unseen = set(rows.unseen)
+        for row, position in np.argwhere(gaps).tolist():
+            if (row, name := names[numbers + position]) not in unseen:
+                records[row][name] = None
+    for column in reversed(schema.inputs):
+        if not isinstance(column, DateColumn):
+            break
+        _spell_out(column, rows.values[:, schema.positions[column.name]].tolist(), records)
+    return records
+
+
+def _spell_out(column: DateColumn, seconds: list[float], records: list[dict[str, Any]]) -> None:
+    """01/02/2024 means nothing without its order."""
+    for moment, record in zip(seconds, records, strict=True):
+        text = record[column.name]
+        if (
+            type(text) is str
+            and text[4:5] != "-"
+            and (shape := shape_of(text))
+            and shape.needs_order
+        ):
+            record[column.name] = column.spell(moment)
