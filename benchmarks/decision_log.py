@@ -121,11 +121,16 @@ def beside_scoring(server, title, work):
     )
 
 
+def erase_entity(server):
+    body = {"entities": {"amount": [ROWS[1]["amount"]]}}
+    assert server.http.post("/models/on/erase", json=body).json()["decisions"] > 0
+
+
 def expire(server):
     """Shorten the retention to a second, and wait until all that is stored now has gone."""
     now = {"until": time.time(), "limit": 1}
     server.http.patch("/models/on", json={"retention_days": 1e-5}).raise_for_status()
-    wait_until(lambda: not server.get("/models/on/decisions", **now), 3600, pause=10)
+    wait_until(lambda: not server.get("/models/on/decisions", **now), 3600, pause=5)
 
 
 def main():
@@ -146,6 +151,7 @@ def main():
         time_reading(large, fill(large, arguments.stored))
         compare("6 columns", RECORDS, ours("new log", empty, "on"), ours("large log", large, "on"))
         beside_scoring(large, "Performance", lambda: large.get("/models/on/performance"))
+        beside_scoring(large, "Erasing an entity", lambda: erase_entity(large))
         beside_scoring(large, "Retention", lambda: expire(large))
 
 

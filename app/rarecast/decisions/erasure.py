@@ -22,7 +22,7 @@ from rarecast_models.cells.text import fold, key_of, spell
 from rarecast_models.model import Model
 from rarecast_models.profiling.roles import find_column
 
-DELETED_AT_ONCE = 500
+DELETED_AT_ONCE = 1000
 
 
 class Erasure(BaseModel):
@@ -76,12 +76,13 @@ def _chosen(db: Database, in_log: Condition, wanted: Erasure) -> Iterator[Condit
     def belongs(record: dict[str, Any], columns: list[tuple[str, set[str]]]) -> bool:
         return any(key(record.get(name)) in values for name, values in columns)
 
-    for numbers, texts in scan(db, [Decision.number, Decision.record], in_log):
+    for numbers, ids, texts in scan(db, [Decision.number, Decision.id, Decision.record], in_log):
         records = decode_all(texts)
         names = set[str]().union(*records)
         columns = [(name, values) for name in names for c, values in keys if fold(name) == c]
-        if found := [n for n, r in zip(numbers, records, strict=True) if belongs(r, columns)]:
-            yield Decision.number.in_(found)
+        if found := {numbers[n]: ids[n] for n, r in enumerate(records) if belongs(r, columns)}:
+            # With the numbers alone, SQLite would walk the whole log for each part.
+            yield Decision.id.in_(found.values()) & Decision.number.in_(found)
 
 
 def remove_expired(db: Database) -> None:
@@ -105,11 +106,10 @@ def remove_expired(db: Database) -> None:
 def _delete(db: Database, which: Condition) -> int:
     some, total = sa.select(Decision.number).where(which).limit(DELETED_AT_ONCE), 0
     while True:
+        # Looking first keeps an idle sweep from taking SQLite's write lock.
         with db.begin() as session:
-            numbers = session.scalars(some).all()
-        if not numbers:
-            return total
+            if not session.scalar(sa.select(some.exists())):
+                return total
         with one_turn(db) as session:
-            # SQLite may give a deleted row's number to a new one, so the condition is asked again.
-            chosen = sa.delete(Decision).where(Decision.number.in_(numbers), which)
+            chosen = sa.delete(Decision).where(Decision.number.in_(some.correlate(None)))
             total += session.connection().execute(chosen).rowcount
