@@ -142,7 +142,7 @@ def test_a_data_set_remembers_its_target_and_options(server):
         (None, {"dataset": "abc"}, 404, "no dataset 'abc'"),
         (b"", {}, 422, "no data rows"),
         (TABLE + b"1,2\n1,2,3,rare\n", {}, 422, "302"),
-        (gzip.compress(TABLE)[:-40], {}, 422, "gzip"),
+        (gzip.compress(TABLE, mtime=0)[:-40], {}, 422, "gzip"),
         (synthetic.as_csv(blobs(40, 0)), {}, 422, "common"),
     ],
     ids=lambda value: str(value)[:30],
