@@ -60,6 +60,11 @@ class Client:
             fail(printable(job["error"] or f"Job {job['id']} was cancelled."))
         return job
 
+    def trained(self, job: dict[str, Any]) -> Any:
+        """Wait for a training job, and return the report on its new version."""
+        job = self.finish(job, job["model"])
+        return self.call("GET", f"/models/{job['model']}/versions/{job['version']}")
+
 
 def _find_key() -> str:
     with local_settings() as settings:

@@ -46,8 +46,7 @@ def train(
         "options": options,
         "promote": promote,
     }
-    job = client.finish(client.upload("/train", file, form), name)
-    report = client.call("GET", f"/models/{name}/versions/{job['version']}")
+    report = client.trained(client.upload("/train", file, form))
     (show_json if as_json else show_metrics)(report)
 
 

@@ -39,8 +39,7 @@ def demo(
 def _train(client: Client, name: str, table: bytes, columns: list[str]) -> Any:
     form = {"name": name, "target": columns[-1], "options": json.dumps({"id_column": columns[0]})}
     job = client.call("POST", "/train", data=form, files={"file": (f"{name}.csv", table)})
-    job = client.finish(job, name)
-    return client.call("GET", f"/models/{name}/versions/{job['version']}")
+    return client.trained(job)
 
 
 def _score(client: Client, report: Any, unseen: synthetic.Records) -> None:

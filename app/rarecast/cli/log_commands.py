@@ -155,8 +155,7 @@ def retrain(
     client, path = Client(url), _path(name, "versions", str(version), "retrain")
     form = {"from_log": from_log, "options": options, "promote": promote}
     job = client.upload(path, file, form) if file else client.call("POST", path, data=form)
-    report = client.call("GET", _path(name, "versions", str(client.finish(job, name)["version"])))
-    (show_json if as_json else show_metrics)(report)
+    (show_json if as_json else show_metrics)(client.trained(job))
 
 
 @app.command()
