@@ -96,7 +96,8 @@ def erase(service: Service) -> None:
     with suppress(ServiceError):
         service.models.refresh()
     with suppress(ServiceError):
-        erasure.remove_expired(service.db)
+        if erasure.remove_unowned(service.db):
+            service.db.forget_deleted()
     with suppress(ServiceError):
         loose_files.sweep(service.db, service.storage)
         service.db.forget_deleted()

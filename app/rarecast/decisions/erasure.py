@@ -88,19 +88,25 @@ def _chosen(db: Database, in_log: Condition, wanted: Erasure) -> Iterator[Condit
 def remove_expired(db: Database) -> None:
     """Delete the decisions that are past their retention, and the logs of deleted models."""
     with db.begin() as session:
-        due = sa.select(Log).where(Log.model.is_(None) | Log.retention_days.is_not(None))
-        logs = session.scalars(due).all()
-    deleted = 0
+        logs = session.scalars(sa.select(Log).where(Log.retention_days.is_not(None))).all()
+    deleted = remove_unowned(db)
     for log in logs:
-        which = Decision.log == log.id
-        if log.model is not None:
-            which &= Decision.scored_at < time.time() - (log.retention_days or 0) * DAY
-        deleted += _delete(db, which)
-        if log.model is None:
-            with db.begin() as session:
-                session.execute(sa.delete(Log).where(Log.id == log.id))
+        too_old = Decision.scored_at < time.time() - (log.retention_days or 0) * DAY
+        deleted += _delete(db, (Decision.log == log.id) & too_old)
     if deleted:
         db.forget_deleted()
+
+
+def remove_unowned(db: Database) -> int:
+    """Delete the logs of deleted models. Return how many decisions they held."""
+    with db.begin() as session:
+        logs = session.scalars(sa.select(Log.id).where(Log.model.is_(None))).all()
+    deleted = 0
+    for log in logs:
+        deleted += _delete(db, Decision.log == log)
+        with db.begin() as session:
+            session.execute(sa.delete(Log).where(Log.id == log))
+    return deleted
 
 
 def _delete(db: Database, which: Condition) -> int:
