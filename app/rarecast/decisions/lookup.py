@@ -75,8 +75,10 @@ class Filters(Period):
             c == v for c, v in (equal | {Decision.action: self.action}).items() if v is not None
         ]
         # An action is always an alert, and saying so lets the queue's index serve.
-        for alert in {self.alert, self.action and True} - {None, ""}:
-            found.append(Decision.alert == (sa.true() if alert else sa.false()))
+        if self.alert or self.action:
+            found.append(Decision.alert == sa.true())
+        if self.alert is False:
+            found.append(Decision.alert == sa.false())
         if self.has_outcome is not None:
             found.append(
                 Decision.outcome.is_not(None) if self.has_outcome else Decision.outcome.is_(None)

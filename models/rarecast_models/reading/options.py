@@ -12,16 +12,14 @@ FileFormat = Literal["csv", "parquet", "xlsx"]
 
 # The options that describe one file, and for each format those of them that it has no use for.
 READING_OPTIONS = (
-    *(
-        "encoding",
-        "delimiter",
-        "header",
-        "header_line",
-        "sheet",
-        "decimal",
-        "date_order",
-        "missing",
-    ),
+    "encoding",
+    "delimiter",
+    "header",
+    "header_line",
+    "sheet",
+    "decimal",
+    "date_order",
+    "missing",
 )
 _NOT_FOR = {
     "csv": ("sheet",),
