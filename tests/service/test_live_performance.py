@@ -60,3 +60,36 @@ def test_retraining_adds_the_labelled_log_to_the_old_rows(server):
     frauds = sum(row["outcome"] == "fraud" for row in payments(2500, 0) + rows[:1000])
     assert new["validation"]["class_counts"] == {"fraud": frauds, "legit": 3500 - frauds}
     assert new["provenance"]["log_rows"] == 1000
+
+
+def test_a_model_with_dates_and_decimal_commas_retrains_and_still_reads_them(server):
+    def european(rows, first_day):
+        return [
+            row
+            | {"time": f"{datetime.fromisoformat(row['time']):%d/%m/%Y %H:%M}"}
+            | {"amount": f"{row['amount']:.2f}".replace(".", ",")}
+            for row in dated(rows, first_day)
+        ]
+
+    name = logged_model(server, "european", european(payments(4000, 0, "T"), 0))
+    rows = european(payments(1000), 200)
+    server.predict(name, rows)
+    tell(server, name, rows)
+    job = server.submit(
+        None, f"/models/{name}/versions/1/retrain", wait=300, from_log="true"
+    ).json()
+    assert job["status"] == "succeeded", job
+    assert server.get(f"/models/{name}/versions/2")["validation"]["time_column"] == "time"
+    server.predict(f"{name}:2", rows[0] | {"amount": "12,50", "time": "01/02/2021 10:00"})
+    record = server.get(f"/models/{name}/decisions/N0")["record"]
+    assert (record["amount"], record["time"][:10]) == (12.5, "2021-02-01")
+
+
+def test_actions_are_logged_and_filter_the_list(server):
+    tiers = {"block": {"alert_rate": 0.005}, "review": {"alert_rate": 0.05}}
+    name = logged_model(server, "tiered", actions=tiers)
+    answers = server.predict(name, payments(1000))["predictions"]
+    logged = server.get(f"/models/{name}/decisions", limit=1000)
+    assert {d["id"]: d["action"] for d in logged} == {a["id"]: a["action"] for a in answers}
+    reviewed = {d["id"] for d in server.get(f"/models/{name}/decisions", action="review")}
+    assert reviewed == {a["id"] for a in answers if a["action"] == "review"} != set()
