@@ -11,6 +11,7 @@ from rarecast.auth.keys import Admin, Caller, KeyCache
 from rarecast.decisions.logging import LogObservation
 from rarecast.decisions.writer import LogWriter
 from rarecast.infra import job_queue
+from rarecast.infra.direct import Direct
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.resources import Resources
 from rarecast.infra.settings import Settings
@@ -39,9 +40,10 @@ class Service(Resources):
         self.models = ModelCache(self.db, self.storage, settings.model_cache_bytes)
         self.drift, self.stats = DriftMonitor(self.db, self.models), RequestStats()
         self._counters = DeferredObservers(self.drift.observe, LabelCounts)
-        self._writer, self._counting = LogWriter(self.db), Observers((self._counters.observe,))
+        direct = Direct(self.db)
+        self._writer, self._counting = LogWriter(direct), Observers((self._counters.observe,))
         self._logging = lru_cache(maxsize=1024)(self._with_log)
-        self.batcher = Batcher()
+        self.batcher = Batcher(direct)
         self.draining = self._flush_due = False
 
     def observers(self, loaded: LoadedModel, caller: Caller) -> Observers:

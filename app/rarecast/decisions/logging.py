@@ -7,11 +7,13 @@ import time
 from collections.abc import Iterator
 from hashlib import blake2b, sha256
 from itertools import count, repeat
+from math import nan
 from typing import IO, Any
 
 import msgspec
 
-from rarecast.decisions.writer import LogWriter, Row, not_stored
+from rarecast.decisions.writer import LogWriter, Row, insert_decisions, not_stored
+from rarecast.infra.direct import Sql
 from rarecast.serving.model_cache import LoadedModel
 from rarecast_models.cells.text import spell
 from rarecast_models.encoding.plain_records import plain_records
@@ -48,7 +50,7 @@ class LogObservation:
         """Also gives an id to each record that has none."""
         rows = predictions.rows
         rows.fill_ids(self._new_id)
-        made = zip(*map(repeat, self._about), *self._columns(predictions), strict=False)
+        made = zip(*self._columns(predictions), strict=True)
         self._rows += (
             (r for n, r in enumerate(made) if n not in rows.errors) if rows.errors else made
         )
@@ -62,14 +64,17 @@ class LogObservation:
 
     def commit(self) -> None:
         if self._rows or self._spool:
-            self._writer.write(self._all_rows())
+            self._writer.write(self._store)
+
+    def _store(self, sql: Sql) -> None:
+        insert_decisions(sql, self._about, self._all_rows())
 
     def _new_id(self) -> str:
         # Ids that rise with time keep the index's writes together.
         return f"{int(self._now * 1000):x}-{_PROCESS}-{next(_NUMBERS):08x}"
 
     def _columns(self, predictions: Predictions) -> list[list[Any]]:
-        """Return the writer's columns from `id` on."""
+        """Return the writer's OWN_COLUMNS."""
         rows, _, probabilities, decided, reached = predictions
         classes, ids, none = self._model.classes, rows.ids or [], [None] * len(decided)
         records = list(map(_encode, plain_records(rows)))
@@ -78,7 +83,7 @@ class LogObservation:
         chances = map(dict, map(zip, repeat(classes.names), probabilities.tolist()))
         answers = map(_Answer, ids, chances)
         actions = none if reached is None else self._model.action_names(reached)
-        times = none if rows.times is None else [t if t == t else None for t in rows.times.tolist()]
+        times = [nan] * len(decided) if rows.times is None else rows.times.tolist()
         return [
             list(map(stored_id, ids)),
             [int.from_bytes(digest, signed=True) for digest in hashes],

@@ -1,25 +1,38 @@
 """Committing decisions. Requests that wait at the same moment share one transaction."""
 
-import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
 
-from sqlalchemy.pool import PoolProxiedConnection
-
-from rarecast.infra.db import Database
+from rarecast.infra.direct import Direct, Sql
 from rarecast.infra.errors import ServiceError
 
-COLUMNS = (
-    *("log", "version", "scored_at", "key_id", "id", "digest"),
-    *("label", "action", "alert", "score", "event_time", "answer", "record"),
-)
+# The rows of one request have these in common.
+SHARED_COLUMNS = ("log", "version", "scored_at", "key_id")
+OWN_COLUMNS = {
+    "id": "text",
+    "digest": "bigint",
+    "label": "text",
+    "action": "text",
+    "alert": "int",
+    "score": "float8",
+    "event_time": "float8",
+    "answer": "bytea",
+    "record": "bytea",
+}
 # sqlite3 binds int, float, str and bytearray several times faster than bool, None and bytes.
-_AS_STORED = {"action": "NULLIF(?, '')", "alert": "? = 1"}
+_AS_STORED = {"action": "NULLIF({}, '')", "alert": "{} = 1", "event_time": "NULLIF({}, 'NaN')"}
+_INTO = f"INTO decisions ({','.join([*SHARED_COLUMNS, *OWN_COLUMNS])})"
+# An array for each column keeps the statement short, so that it is parsed and planned once.
+_FOR_POSTGRESQL = (
+    f"INSERT {_INTO} SELECT {'%s,' * len(SHARED_COLUMNS)}"
+    f"{','.join(_AS_STORED.get(column, '{}').format(column) for column in OWN_COLUMNS)} "
+    f"FROM unnest({','.join(f'%b::{kind}[]' for kind in OWN_COLUMNS.values())}) "
+    f"AS sent({','.join(OWN_COLUMNS)}) ON CONFLICT DO NOTHING"
+)
 Row = tuple[Any, ...]
 # One statement for many rows, since the driver lets go of the GIL, and must win it back, for each.
 _ROWS_A_STATEMENT = 500
@@ -35,58 +48,58 @@ def not_stored() -> ServiceError:
 
 @dataclass(slots=True)
 class _Pending:
-    rows: Iterable[Row]
+    change: Callable[[Sql], None]
     done: bool = False
     error: Exception | None = None
 
 
 class LogWriter:
-    def __init__(self, db: Database) -> None:
-        self._db, self._lock = db, threading.Lock()
+    def __init__(self, direct: Direct) -> None:
+        self._direct = direct
         self._waiting: deque[_Pending] = deque()
-        self._own: PoolProxiedConnection | None = None
 
-    def write(self, rows: Iterable[Row]) -> None:
-        """Return once all of the rows are committed, or raise with none of them stored."""
-        self._waiting.append(own := _Pending(rows))
-        with self._lock:
-            if not own.done:
-                self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
+    def write(self, change: Callable[[Sql], None]) -> None:
+        """Return once all of the change is committed, or raise with none of it stored."""
+        own = _Pending(change)
+        if self._direct.is_held:
+            self._commit([own])
+        else:
+            self._waiting.append(own)
+            with self._direct.lock:
+                if not own.done:
+                    self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
         if own.error:
             raise not_stored() from own.error
 
     def _commit(self, group: list[_Pending]) -> None:
         failure = None
         try:
-            self._insert(chain.from_iterable(pending.rows for pending in group))
+            with self._direct.writing() as sql:
+                for pending in group:
+                    pending.change(sql)
         except Exception as error:
             failure = error
         for pending in group:
             pending.done, pending.error = True, failure
 
-    def _insert(self, rows: Iterable[Row]) -> None:
-        """Uses the driver itself, since SQLAlchemy's work per statement costs more than scoring."""
-        if not self._db.is_sqlite:
-            with closing(self._db.engine.raw_connection()) as connection:
-                return _insert_all(connection, iter(rows), "%s")
-        # SQLite forgets a connection's cached pages when another one writes, so this one is kept.
-        self._own = self._own or self._db.bulk_connection()
-        try:
-            return _insert_all(self._own, iter(rows), "?")
-        except BaseException:
-            self._own.rollback()
-            raise
 
-
-def _insert_all(connection: PoolProxiedConnection, rows: Iterator[Row], mark: str) -> None:
-    cursor = connection.cursor()
+def insert_decisions(sql: Sql, shared: Row, rows: Iterator[Row]) -> int:
+    """Return how many were there already."""
+    repeated = 0
+    if not sql.execute(f"SELECT 1 FROM logs WHERE id = {sql.mark}", shared[:1]).fetchall():
+        raise LookupError("the log was deleted with its model")
     while some := list(islice(rows, _ROWS_A_STATEMENT)):
-        cursor.execute(_statement(len(some), mark), list(chain.from_iterable(some)))
-    connection.commit()
+        if sql.is_sqlite:
+            done = sql.execute(_for_sqlite(len(some)), [*shared, *chain.from_iterable(some)])
+        else:
+            done = sql.execute(_FOR_POSTGRESQL, [*shared, *map(list, zip(*some, strict=True))])
+        repeated += len(some) - done.rowcount
+    return repeated
 
 
 @lru_cache(maxsize=128)
-def _statement(rows: int, mark: str) -> str:
-    row = ",".join(_AS_STORED.get(column, "?") for column in COLUMNS).replace("?", mark)
-    values = ",".join([f"({row})"] * rows)
-    return f"INSERT INTO decisions ({','.join(COLUMNS)}) VALUES {values} ON CONFLICT DO NOTHING"
+def _for_sqlite(rows: int) -> str:
+    own = (_AS_STORED.get(column, "{}").format("?") for column in OWN_COLUMNS)
+    row = ",".join([*(f"?{n + 1}" for n in range(len(SHARED_COLUMNS))), *own])
+    # A statement that may be undone alone makes SQLite copy each page that it changes.
+    return f"INSERT OR ROLLBACK {_INTO} VALUES {','.join([f'({row})'] * rows)} ON CONFLICT DO NOTHING"

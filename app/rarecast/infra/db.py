@@ -20,6 +20,7 @@ from rarecast.infra.tables import Base
 T = TypeVar("T")
 U = TypeVar("U")
 
+BUSY_SECONDS = 30
 # Without these, a database that has gone silent holds a request for many minutes.
 _POSTGRESQL_TIMEOUTS = {
     "connect_timeout": 3,
@@ -49,7 +50,7 @@ class Database:
         timeouts = {k: v for k, v in _POSTGRESQL_TIMEOUTS.items() if k not in url.query}
         self.engine = sa.create_engine(
             url,
-            connect_args={"timeout": 30} if self.is_sqlite else timeouts,
+            connect_args={"timeout": BUSY_SECONDS} if self.is_sqlite else timeouts,
             pool_pre_ping=not self.is_sqlite,
             max_overflow=15,
             pool_timeout=10,
@@ -69,14 +70,6 @@ class Database:
             codes = (getattr(cause, "sqlite_errorname", ""), getattr(cause, "sqlstate", ""))
             full = not {"SQLITE_FULL", "53100"}.isdisjoint(codes)
             raise (disk_full() if full else unavailable("database")) from error
-
-    def bulk_connection(self) -> sa.PoolProxiedConnection:
-        """A SQLite connection outside the pool, with the memory that a stream of inserts needs."""
-        connection = self.engine.raw_connection()
-        connection.detach()
-        for pragma in ("cache_size=-65536", "wal_autocheckpoint=16000", "temp_store=MEMORY"):
-            connection.cursor().execute(f"PRAGMA {pragma}")
-        return connection
 
     def forget_deleted(self) -> None:
         """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""

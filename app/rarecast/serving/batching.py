@@ -1,13 +1,13 @@
 """Scoring the small requests that arrive together in one call."""
 
 import asyncio
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from rarecast.infra.direct import Direct
 from rarecast.serving.model_cache import LoadedModel
 from rarecast.serving.scoring import Observers, score
 from rarecast_models.encoding.rows import Rows, join_rows
-from rarecast_models.model import Answer, Predictions
+from rarecast_models.model import Answer
 
 _Key = tuple[LoadedModel, Observers]
 _Answers = list[Answer] | Exception
@@ -23,7 +23,8 @@ class Batcher:
     Where an observer `blocks`, as the log does, it is whatever came in during the last commit.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, direct: Direct) -> None:
+        self._direct = direct
         self._waiting: dict[_Key, _Waiting] = {}
         # Its own threads, so that a database outage cannot hold up the models that have no log.
         self._threads = ThreadPoolExecutor(32, "decisions")
@@ -35,25 +36,27 @@ class Batcher:
         future: asyncio.Future[list[Answer]] = loop.create_future()
         if key not in self._waiting:
             self._waiting[key] = []
-            loop.call_soon(self._start_in_thread if observers.blocks else self._score_now, key)
+            loop.call_soon(self._start if observers.blocks else self._score_now, key)
         self._waiting[key].append((rows, future))
         return future
 
     def _score_now(self, key: _Key) -> None:
         waiting = self._waiting.pop(key)
-        _hand_out(waiting, _commit(*_score(key, waiting)))
+        _hand_out(waiting, _answers(key, waiting))
 
-    def _start_in_thread(self, key: _Key) -> None:
-        """Only the commit leaves the loop, since two threads that compute fight over the GIL."""
+    def _start(self, key: _Key) -> None:
         if not (waiting := self._waiting.pop(key)):
             return
         self._waiting[key], loop = [], asyncio.get_running_loop()
-        answers, unfinished = _score(key, waiting)
 
-        def commit() -> None:
-            loop.call_soon_threadsafe(self._finish, key, waiting, _commit(answers, unfinished))
+        def here() -> None:
+            self._finish(key, waiting, _answers(key, waiting))
 
-        self._threads.submit(commit)
+        def in_thread() -> None:
+            loop.call_soon_threadsafe(self._finish, key, waiting, _answers(key, waiting))
+
+        if not self._direct.without_waiting(here):
+            self._threads.submit(in_thread)
 
     def _finish(self, key: _Key, waiting: _Waiting, answers: _Answers) -> None:
         _hand_out(waiting, answers)
@@ -63,25 +66,16 @@ class Batcher:
         if turns:
             asyncio.get_running_loop().call_soon(self._start_after, key, turns - 1)
         else:
-            self._start_in_thread(key)
+            self._start(key)
 
 
-def _score(key: _Key, waiting: _Waiting) -> tuple[_Answers, Iterator[Predictions]]:
+def _answers(key: _Key, waiting: _Waiting) -> _Answers:
     loaded, observers = key
     try:
-        scoring = score(loaded, [join_rows([rows for rows, _ in waiting])], observers)
-        return loaded.model.answers(next(scoring)), scoring
-    except Exception as error:
-        return error, iter(())
-
-
-def _commit(answers: _Answers, scoring: Iterator[Predictions]) -> _Answers:
-    """The observers commit when the scoring runs out."""
-    try:
-        next(scoring, None)
+        (predictions,) = score(loaded, [join_rows([rows for rows, _ in waiting])], observers)
+        return loaded.model.answers(predictions)
     except Exception as error:
         return error
-    return answers
 
 
 def _hand_out(waiting: _Waiting, answers: _Answers) -> None:
