@@ -77,14 +77,23 @@ def resident_mb(processes):
     return total / 1e6
 
 
+def proportional_mb(processes):
+    """Pages that several processes share count once."""
+    total = 0
+    for process in processes:
+        with suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total / 1e6
+
+
 @contextmanager
-def peak_memory(processes):
+def peak_memory(processes, measure=resident_mb):
     """Give a list whose one item is the peak so far, in MB, of the sum over `processes()`."""
     peak, done = [0.0], threading.Event()
 
     def watch():
-        while not done.wait(0.1):
-            peak[0] = max(peak[0], resident_mb(processes()))
+        while not done.wait(0.1 if measure is resident_mb else 0.5):
+            peak[0] = max(peak[0], measure(processes()))
 
     watcher = threading.Thread(target=watch)
     watcher.start()

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from rarecast.auth import audit
 from rarecast.auth.keys import Admin
 from rarecast.datasets import datasets
-from rarecast.decisions import erasure
+from rarecast.decisions import erasure, remembered
 from rarecast.infra import loose_files
 from rarecast.infra.db import lock
 from rarecast.infra.errors import ServiceError, in_use
@@ -27,15 +27,22 @@ def delete_dataset(session: Session, caller: Admin, dataset_id: str, force: bool
     running = jobs.active(session, Job.dataset == dataset_id)
     trained = datasets.trained_on(session, dataset_id)
     holders = [version for version in trained if version.holds_rows]
-    if (running or holders) and not force:
+    seeded = remembered.seeded_by(session, dataset_id)
+    if (running or holders or seeded) and not force:
         dependants = [f"job {job}" for job in running] + [f"model {v.label}" for v in holders]
-        effect = "cancel the jobs and delete the neighbour models, which hold its rows"
+        dependants += [f"history {log.model}" for log in seeded]
+        effect = (
+            "cancel the jobs, delete the neighbour models, which hold its rows, and take its rows "
+            "out of history"
+        )
         raise in_use(f"The data set {dataset_id}", dependants, effect)
     for job in running:
         jobs.cancel(session, caller, job)
     for version in holders:
         lock(session, ModelName.name, version.model)
         _remove(session, caller, version)
+    for log in seeded:
+        remembered.start_unseeding(session, log.id, dataset_id)
     _forget_jobs(session, dataset_id)
     session.delete(dataset)
     loose_files.discard(session, datasets.folder_of(dataset_id))

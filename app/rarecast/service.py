@@ -22,11 +22,14 @@ from rarecast.monitoring.request_stats import LabelCounts, RequestStats
 from rarecast.registry import log_settings
 from rarecast.registry.log_settings import LogSettings
 from rarecast.serving.batching import Batcher
-from rarecast.serving.model_cache import LoadedModel, ModelCache
+from rarecast.serving.model_cache import (
+    REFRESH_SECONDS,
+    SEEN_BY_ALL_SECONDS,
+    LoadedModel,
+    ModelCache,
+)
 from rarecast.serving.scoring import Observers
 
-# Revocations and promotions reach every process within two seconds.
-REFRESH_SECONDS = 0.5
 SAVE_SECONDS = 2.0
 # Often, so that no one flush holds up the event loop.
 FLUSH_SECONDS = 0.02
@@ -37,10 +40,10 @@ class Service(Resources):
         super().__init__(settings)
         self.queue = job_queue.client(self.db)
         self.keys = KeyCache(self.db, settings.outage_grace_seconds)
-        self.models = ModelCache(self.db, self.storage, settings.model_cache_bytes)
+        direct = Direct(self.db)
+        self.models = ModelCache(self.db, self.storage, direct, settings)
         self.drift, self.stats = DriftMonitor(self.db, self.models), RequestStats()
         self._counters = DeferredObservers(self.drift.observe, LabelCounts)
-        direct = Direct(self.db)
         self._writer, self._counting = LogWriter(direct), Observers((self._counters.observe,))
         self._logging = lru_cache(maxsize=1024)(self._with_log)
         self.batcher = Batcher(direct)
@@ -61,7 +64,7 @@ class Service(Resources):
         self.models.refresh(name)
         if switched:
             # Whoever turns the log on expects the next decision in it, on any process.
-            time.sleep(2 * REFRESH_SECONDS)
+            time.sleep(SEEN_BY_ALL_SECONDS)
 
     def schedule_flush(self) -> None:
         if not self._flush_due:

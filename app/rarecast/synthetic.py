@@ -35,6 +35,43 @@ def fraud(rows: int = 20_000, seed: int = 0) -> Records:
     )
 
 
+def payments(cards: int = 300, days: int = 70, seed: int = 0) -> Records:
+    """Raw payments in time order, whose frauds show only against a card's or terminal's past.
+
+    A stolen card spends several times its usual amounts abroad, for a few hours. A skimming
+    terminal makes frauds of its ordinary payments for three weeks. The label is `outcome`.
+    """
+    rng, day, terminals = np.random.default_rng(seed), 86_400, 2 * cards
+    ordinary, thefts = 2 * cards * days, cards * days // 250
+    stolen = np.repeat(np.arange(thefts), rng.integers(2, 7, thefts))
+    card = np.append(rng.integers(cards, size=ordinary), rng.integers(cards, size=thefts)[stolen])
+    theft_times = rng.uniform(0, days * day, thefts)[stolen] + rng.exponential(3000, len(stolen))
+    time = np.append(rng.uniform(0, days * day, ordinary), theft_times)
+    is_theft, terminal = np.arange(len(card)) >= ordinary, rng.integers(terminals, size=len(card))
+    usual = rng.lognormal(3.3, 0.9, cards)[card] * np.where(is_theft, 4, 1)
+    abroad = is_theft | (rng.random(len(card)) < 0.02)
+    country = (rng.integers(6, size=cards)[card] + abroad * rng.integers(1, 6, len(card))) % 6
+    skimming_from = rng.uniform(-21, 50 * days, terminals)[terminal] * day
+    is_skimmed = (skimming_from < time) & (time < skimming_from + 21 * day)
+    order, start = np.argsort(time), np.datetime64("2026-01-01T00:00:00")
+    return _records(
+        payment_id=np.char.add("P", np.arange(500_000, 500_000 + len(card)).astype(str)),
+        time=(start + time[order].astype("m8[s]")).astype(str),
+        card_id=np.char.add("C", (1000 + card[order]).astype(str)),
+        terminal_id=np.char.add("T", (1000 + terminal[order]).astype(str)),
+        amount=(usual * rng.lognormal(0, 0.45, len(card)))[order].round(2),
+        country=np.array(["DE", "ES", "FR", "IT", "NL", "PL"])[country[order]],
+        outcome=np.where(is_theft | is_skimmed, "fraud", "legit")[order],
+    )
+
+
+PAYMENT_HISTORY = {
+    "entity_columns": ["card_id", "terminal_id"],
+    "time_column": "time",
+    "time_gap": 3 * 86_400,
+}
+
+
 def thyroid(rows: int = 4000, seed: int = 0) -> Records:
     """Thyroid-like blood tests, with two rare diagnoses. The label is `diagnosis`."""
     rng = np.random.default_rng(seed)

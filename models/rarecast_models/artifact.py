@@ -20,6 +20,7 @@ from rarecast_models.evaluation.drift import Bins, Reference
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.plan import Folds
 from rarecast_models.features.features import Features
+from rarecast_models.features.history.history import Clock, History, HistoryFeature
 from rarecast_models.gaps import Gaps
 from rarecast_models.model import Model
 from rarecast_models.scoring.blend import Blend
@@ -38,6 +39,9 @@ FORMAT_VERSION = 2
 _KINDS: dict[str, Any] = {
     "model": Model,
     "features": Features,
+    "history": History,
+    "history_feature": HistoryFeature,
+    "clock": Clock,
     "schema": Schema,
     "number_column": NumberColumn,
     "category_column": CategoryColumn,

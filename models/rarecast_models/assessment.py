@@ -1,23 +1,28 @@
 """Testing trained models on a new labelled file."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.cells.categories import LevelCollector, Levels, Vocabulary
-from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
+from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown, spell
 from rarecast_models.encoding.files import FileReader
+from rarecast_models.encoding.rows import Rows
 from rarecast_models.errors import InputError, Notice
+from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.goals import Goal
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.intervals import bootstrap
 from rarecast_models.evaluation.metrics import Scored
 from rarecast_models.evaluation.paired import Difference, differences
 from rarecast_models.evaluation.report import Evaluation, evaluate
+from rarecast_models.features.history.recall import Recall
+from rarecast_models.features.history.replay import Arrival
 from rarecast_models.features.training_data import hash_rows
 from rarecast_models.model import Model
 from rarecast_models.profiling.duplicates import Hashes
@@ -52,8 +57,12 @@ def assess(
     options: TableOptions,
     limits: Limits,
     target: str | None = None,
+    recall: Recall | None = None,
 ) -> Assessment:
-    """`target` and the options' subgroup and group columns take the place of the model's own."""
+    """`target` and the options' subgroup and group columns take the place of the model's own.
+
+    `recall` has the model's memory. The file's earlier rows and labels count as history too.
+    """
     # The report counts training rows that left a required value empty, so this does too.
     schema, target = replace(model.schema, required=()), target or model.schema.target
     given = {"subgroup_column": options.subgroup_column, "group_column": options.group_column}
@@ -68,7 +77,11 @@ def assess(
         for name in (target, subgroup, group)
         if name and name in file.positions
     }
-    whole, warnings = _score_file(model, file, texts)
+    batches: Iterable[Rows] = file.rows()
+    if model.features.history:
+        rare = partial(_is_rare, model.classes, target)
+        batches = (recall or model.features.recall).attach(batches, Arrival.TRIAL, rare)
+    whole, warnings = _score_file(model, batches, texts)
     missing = keys_of((*schema.missing, *options.missing))
     levels = require_labels(texts[target].levels(NO_LABEL | missing), target)
     rows, groups, subgroups = np.flatnonzero(levels.codes >= 0), None, None
@@ -123,12 +136,18 @@ def paired_differences(first: Assessment, second: Assessment) -> dict[str, Diffe
     )
 
 
+def _is_rare(classes: Classes, target: str, rows: Rows) -> Bools:
+    find = cache(Vocabulary(classes.names).find)
+    found = (find(spell(label)) for label in rows.sent(target))
+    return np.array([position not in (None, classes.commonest) for position in found], np.bool_)
+
+
 def _score_file(
-    model: Model, file: FileReader, texts: dict[str, LevelCollector]
+    model: Model, batches: Iterable[Rows], texts: dict[str, LevelCollector]
 ) -> tuple[_ScoredFile, list[Notice]]:
     """Fill `texts` on the way. Rows' warnings are summed up, one for each kind."""
     parts, warnings, counts, first = [], [], Counter[str](), dict[str, str]()
-    for rows in file.rows():
+    for rows in batches:
         _, _, probabilities, decided, reached = model.score(rows)
         lines, none = rows.lines, np.zeros(len(rows))
         assert lines is not None

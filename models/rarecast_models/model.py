@@ -1,7 +1,7 @@
 """What is served, and the one way from rows to decisions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from time import thread_time
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ class Reason(BaseModel):
     feature: str
     value: str | float | bool | None
     contribution: float = Field(description="To the log odds of the predicted class.")
+    text: str | None = Field(default=None, description="A history feature's value, in words.")
 
 
 class Predictions(NamedTuple):
@@ -59,6 +60,11 @@ class Model:
     @cached_property
     def records(self) -> RecordReader:
         return RecordReader(self.schema)
+
+    @cached_property
+    def logged_records(self) -> RecordReader:
+        """Reads what has been answered already, and so cannot be refused for a gap."""
+        return RecordReader(replace(self.schema, required=()))
 
     def score(self, rows: Rows) -> Predictions:
         matrix = self.features.matrix(rows)
@@ -114,6 +120,8 @@ class Model:
     @cached_property
     def _typical(self) -> Floats:
         example = self.records.from_records([self.schema.example()])
+        if (history := self.features.history) and history.typical is not None:
+            example.history = history.typical[None]
         return np.asarray(self.features.matrix(example)[0])
 
     def _add_reasons(self, answers: list[Answer], predictions: Predictions, most: int) -> None:
@@ -123,13 +131,21 @@ class Model:
             predictions.decided,
             self._typical,
             self.features.owners,
-            len(self.schema.columns),
+            len(self.features.titles),
         )
-        names, sent = self.schema.feature_names, cache(predictions.rows.sent)
+        names, rows, history = self.features.titles, predictions.rows, self.features.history
+        own, sent = len(self.schema.columns), cache(rows.sent)
+
+        def reason(row: int, feature: int, amount: float) -> Answer:
+            if history is None or rows.history is None or feature < own:
+                value, text = sent(names[feature])[row], {}
+            else:
+                number = float(rows.history[row, feature - own])
+                value = float(f"{number:.7g}") if number == number else None
+                text = {"text": history.phrases[feature - own].sentence(number)}
+            return {"feature": names[feature], "value": value, "contribution": amount} | text
+
         largest = np.argsort(-np.abs(found), axis=1, kind="stable")[:, :most].tolist()
         for row, (answer, amounts) in enumerate(zip(answers, found.tolist(), strict=True)):
             answer["typical_log_odds"] = float(starts[row])
-            answer["reasons"] = [
-                {"feature": names[f], "value": sent(names[f])[row], "contribution": amounts[f]}
-                for f in largest[row]
-            ]
+            answer["reasons"] = [reason(row, f, amounts[f]) for f in largest[row]]

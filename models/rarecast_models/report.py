@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
-from rarecast_models.encoding.schema import Feature
+from rarecast_models.encoding.schema import Feature, Schema
 from rarecast_models.evaluation.classes import check_goals, find_classes
 from rarecast_models.evaluation.goal_report import GOAL_WARNINGS, GoalReport, decide
 from rarecast_models.evaluation.goals import Actions, Goal, Label
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.scheme import Scheme
+from rarecast_models.features.features import Features
 from rarecast_models.model import Model
 
 
@@ -23,6 +24,34 @@ class Validation(BaseModel):
     folds: int
     training_rows: int = Field(description="The served model learnt from all of these.")
     class_counts: dict[str, int]
+
+
+class HistoryReport(BaseModel):
+    entity_columns: list[str]
+    time_column: str
+    label_delay: float = Field(description="time_gap. With 0, no feature uses labels.")
+    longest_window: float = Field(description="In time_column's unit, or seconds for a datetime.")
+    features: list[str] = Field(description="The history features that were kept.")
+    inputs: list[Feature] = Field(description="What history reads beside the record's features.")
+
+
+def history_report(features: Features) -> HistoryReport | None:
+    if (history := features.history) is None:
+        return None
+    return HistoryReport(
+        entity_columns=list(history.entities),
+        time_column=history.clock.column,
+        label_delay=history.clock.label_delay,
+        longest_window=history.clock.longest_window,
+        features=history.names,
+        inputs=features.schema.history_inputs(),
+    )
+
+
+def history_example(schema: Schema) -> dict[str, Any]:
+    """A real card or patient has no place in a report, so the example's are made up."""
+    known = {column.name: column.example() for column in schema.optional}
+    return {field.name: known.get(field.name, "example") for field in schema.history_inputs()}
 
 
 class Importance(BaseModel):
@@ -53,6 +82,7 @@ class ModelReport(GoalReport):
     gap_model_for: list[str] = Field(
         default=[], description="Features whose gaps training had too few of for the method."
     )
+    history: HistoryReport | None = None
     validation: Validation
     importance: list[Importance]
     provenance: Provenance

@@ -57,8 +57,9 @@ class TrainOptions(TableOptions):
         default=0,
         ge=0,
         allow_inf_nan=False,
-        description="Time left out between training and test rows, in time_column's own unit, or "
-        "in seconds for a datetime.",
+        description="How long a label takes to arrive, in time_column's own unit, or in seconds "
+        "for a datetime. It is left out between training and test rows, and history uses no "
+        "younger label.",
     )
 
 

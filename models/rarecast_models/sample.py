@@ -35,3 +35,11 @@ class Sample:
     def take(self, rows: Ints | Bools | slice) -> "Sample":
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], groups=groups)
+
+    def part(self, rows: Ints, columns: Ints | None) -> "Sample":
+        """Take rising rows, and some columns or all, with no larger copy on the way."""
+        if columns is None:
+            return self if len(rows) == len(self) else self.take(rows)
+        taken = replace(self, matrix=self.matrix[:, :0]).take(rows)
+        matrix = self.matrix[np.ix_(rows, columns)]
+        return replace(taken, matrix=matrix, categorical=self.categorical[columns])

@@ -26,11 +26,20 @@ from rarecast_models.features.training_data import TrainingData, training_data
 from rarecast_models.learners.cross_fit import CrossFit, Task
 from rarecast_models.learners.fit import Run
 from rarecast_models.learners.gap_model import fit_gaps
+from rarecast_models.learners.history_features import once_settled, with_history
 from rarecast_models.methods.builders import BUILDERS
 from rarecast_models.model import Model
 from rarecast_models.profiling.table import Table
-from rarecast_models.progress import part_of, unwatched
-from rarecast_models.report import Importance, ModelReport, Provenance, Trained, Validation
+from rarecast_models.progress import part_of
+from rarecast_models.report import (
+    Importance,
+    ModelReport,
+    Provenance,
+    Trained,
+    Validation,
+    history_example,
+    history_report,
+)
 from rarecast_models.request import TrainOptions, choose, prepare
 
 # Takes the share of the work that is done, and the name of the stage.
@@ -39,6 +48,7 @@ StageProgress = Callable[[float, str], None]
 LIBRARIES = ("rarecast", "numpy", "numba", "scikit-learn", "imbalanced-learn", "lightgbm")
 # The share of a time budget by which the gap model must be done.
 GAP_MODEL_UNTIL = 0.85
+HISTORY_SHARE = 0.2
 
 
 def train(
@@ -58,31 +68,42 @@ def train(
     choice = choose(method, options.parameters, options.goal)
     data = training_data(table)
     chosen, classes = prepare(data, options)
-    run = Run(options.seed, data.features.names, data.features.category_names, unwatched)
+    plan, features = chosen.plan, data.features
     budget = getattr(choice.parameters, "time_budget", None) or np.inf
 
     def task(start: float, stop: float, stage: str) -> Task:
         progress(start, stage)
-        own = replace(run, progress=part_of(lambda share: progress(share, stage), start, stop))
-        return Task(chosen.plan, own, threads or os.cpu_count() or 1, started or began)
+        own = part_of(lambda share: progress(share, stage), start, stop)
+        run = Run(options.seed, features.names, features.category_names, own)
+        return Task(plan, run, threads or os.cpu_count() or 1, started or began)
 
     # The fits run side by side, each on one thread.
     with threadpool_limits(1):
-        fitted = BUILDERS[choice.method](task(0, 0.8, "fitting"), choice.parameters)
-        fit_seconds, later = monotonic() - began, task(0.8, 0.95, "calibrating")
+        first = HISTORY_SHARE if table.schema.history_columns else 0
+        if first:
+            plan, history = with_history(task(0, first, "history"), table, options.time_gap)
+            features = replace(features, history=history)
+        fitted = BUILDERS[choice.method](task(first, 0.8, "fitting"), choice.parameters)
+        fit_seconds, later = monotonic() - began, task(0.8, 0.85, "calibrating")
         held_out = _hold_out(later, fitted, data, classes)
-        importance = _importance(later, fitted, held_out, data.features)
+        importance = _importance(later, fitted, held_out, features)
+        if plan.columns:
+            importance = importance[np.unique(np.take(features.owners, plan.columns[-1]))]
+            features, plan = features.only(plan.columns[-1]), plan.narrowed()
+        later = task(0.85, 0.95, "calibrating")
         later = replace(later, deadline=later.started + GAP_MODEL_UNTIL * budget)
-        gaps, gap_rows, scores = fit_gaps(later, importance, np.array(data.features.owners))
+        gaps, gap_rows, scores = fit_gaps(later, importance, np.array(features.owners))
         held_out.scores[gap_rows] = scores
         held_out = replace(held_out, gap_rows=gap_rows)
         progress(0.95, "reporting")
         # A method's own rule flags many rows even when it knows nothing.
         goal = choice.goal if options.goal or held_out.tunings[-1].with_signal else "f1"
         rule, actions, found = decide(held_out, goal, options.actions)
-    reference = fit_reference(data.sample, held_out.probabilities(slice(None)), classes)
+    reference = fit_reference(plan.sample, held_out.probabilities(slice(None)), classes)
+    if features.history:
+        features, reference = once_settled(features, reference, plan.sample, data.times)
     scorer, calibration = fitted.fit.scorer, held_out.calibrations[-1]
-    model = Model(data.features, classes, scorer, calibration, rule, reference, actions, gaps)
+    model = Model(features, classes, scorer, calibration, rule, reference, actions, gaps)
     seconds = model.seconds_per_row(table.rows(np.arange(min(table.profile.rows, 1000))))
     warnings = [*_table_warnings(table, chosen), *fitted.fit.warnings, *found.warnings]
     report = ModelReport(
@@ -104,7 +125,7 @@ def train(
 
 def _about(model: Model, importance: Floats) -> dict[str, Any]:
     """Return the report's fields that describe the model."""
-    schema, classes, names = model.schema, model.classes, model.schema.feature_names
+    schema, classes, names = model.schema, model.classes, model.features.titles
     weights = model.gaps.weights if model.gaps and model.gaps.scorer else np.empty(0)
     rescored = sorted({model.features.owners[column] for column in np.flatnonzero(weights)})
     ranked = np.argsort(-importance, kind="stable")
@@ -114,7 +135,8 @@ def _about(model: Model, importance: Floats) -> dict[str, Any]:
         "positive_class": classes.names[classes.positive],
         "features": schema.describe(),
         "id_column": schema.id_column,
-        "example": schema.example(),
+        "example": schema.example() | history_example(schema),
+        "history": history_report(model.features),
         "holds_training_rows": model.scorer.holds_rows,
         "gap_model_for": [names[f] for f in rescored],
         "importance": [Importance(feature=names[f], importance=importance[f]) for f in ranked],
@@ -156,14 +178,14 @@ def _importance(task: Task, fitted: CrossFit, held_out: HeldOut, features: Featu
     folds = task.plan.folds.reported
 
     def in_fold(fold: int) -> Floats:
-        test = task.plan.sample.take(task.plan.splits[fold][1])
+        sample, rows = task.plan.sample, task.plan.splits[fold][1]
         scorer, calibration = fitted.fold_scorers[fold], held_out.calibrations[fold]
         return loss_increases(
             lambda matrix: calibration.apply(scorer.predict(matrix)),
-            test.matrix,
-            test.labels,
+            sample,
+            rows,
             features.owners,
-            len(features.schema.columns),
+            len(features.titles),
             1 / len(folds),
             np.random.default_rng([task.run.seed, fold]),
         )

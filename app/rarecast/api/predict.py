@@ -113,7 +113,9 @@ async def predict(service: Service, exchange: Exchange) -> None:
             return await _answer_in_thread(service, exchange, loaded, request, table)
     body = await exchange.body()
     batches: Iterable[Rows] = json_rows(loaded.model, body, request.options, request.lenient)
-    if len(body) <= INLINE_BYTES and not (request.reasons or request.wants_csv or request.options):
+    # Trials that were scored together would see one another as history.
+    alone = request.wants_csv or request.options or (loaded.history and not request.store)
+    if len(body) <= INLINE_BYTES and not (request.reasons or alone):
         (rows,) = batches = list(batches)
         if len(rows.values) * loaded.seconds_per_row < INLINE_SECONDS:
             observers = _observers(service, exchange, loaded, request)
@@ -155,8 +157,11 @@ async def _answer_in_thread(
         """Stop for a client that has left, and before anything is committed for it."""
         for rows in batches:
             yield rows
-            if departure.done():
-                raise ClientDisconnect
+            stop_if_left()
+
+    def stop_if_left() -> None:
+        if departure.done():
+            raise ClientDisconnect
 
     def write(out: BinaryIO) -> dict[str, Notice]:
         writer = (
@@ -168,6 +173,7 @@ async def _answer_in_thread(
         for predictions in score(loaded, while_wanted(), observers):
             writer.write(loaded.model.answers(predictions, request.reasons))
             warnings = {notice.code: notice for notice in predictions.rows.warnings} | warnings
+            stop_if_left()
         writer.finish(list(warnings.values()))
         return warnings
 

@@ -77,7 +77,8 @@ def decisions(
     show_table(fields, ([one[field] for field in fields] for one in listed))
     if record_id is not None:
         moved = {reason["feature"]: reason["contribution"] for reason in found["reasons"]}
-        rows = ([column, value, moved.get(column)] for column, value in found["record"].items())
+        values = found["record"] | (found["history"] or {})
+        rows = ([column, value, moved.get(column)] for column, value in values.items())
         show_table(["column", "value", "change in log odds"], rows)
     return None
 

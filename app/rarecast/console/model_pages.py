@@ -15,6 +15,7 @@ from rarecast.infra.tables import now
 from rarecast.pages.rendering import SECURITY_HEADERS, render
 from rarecast.registry import versions, views
 from rarecast.registry.views import VersionView
+from rarecast.serving import scoring
 from rarecast.training import publishing
 from rarecast.training.publishing import RuleChange
 from rarecast_models.errors import InputError
@@ -113,16 +114,17 @@ def try_page(tabs: Tabs, caller: Predictor) -> Response:
 async def try_record(
     request: Request, tabs: Tabs, service: TheService, caller: Predictor
 ) -> Response:
-    """A tried record is not counted towards drift."""
+    """A tried record is not logged, remembered or counted towards drift."""
     version, values = tabs.version, (await request.form()).getlist("values")
-    record = {
-        f.name: str(value) or None for f, value in zip(version.features, values, strict=False)
-    }
+    fields = version.features + (version.history.inputs if version.history else [])
+    record = {f.name: str(value) or None for f, value in zip(fields, values, strict=False)}
 
     def score() -> Response:
-        model = service.models.get(f"{version.model}:{version.version}").model
+        loaded = service.models.get(f"{version.model}:{version.version}")
         try:
-            answer, refusal = Prediction(**model.predict([record], REASONS)[0]), None
+            rows = loaded.model.records.from_records([record])
+            (predictions,) = scoring.score(loaded, [rows], scoring.NO_OBSERVERS)
+            answer, refusal = Prediction(**loaded.model.answers(predictions, REASONS)[0]), None
         except InputError as error:
             answer, refusal = None, error.message
         return tabs.show("try", record=version.example | record, answer=answer, refusal=refusal)

@@ -1,7 +1,7 @@
 """From a file to a finished job."""
 
 import re
-from typing import Annotated, get_args
+from typing import Annotated, Literal, get_args
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from pydantic import BaseModel
@@ -45,10 +45,20 @@ class Choices(BaseModel):
     group_column: str = ""
     time_column: str = ""
     amount_column: str = ""
+    entity_columns: list[str] = []
+    history_time: str = ""
+    label_delay: float | Literal[""] = ""
+    delay_unit: float = 1
     options: str = ""
 
     def table(self, service: Service, dataset_id: str) -> TableInput:
         chosen: Json = {name: value or None for name, value in self if name.endswith("_column")}
+        if self.history_time:
+            chosen["entity_columns"] = self.entity_columns
+        if self.entity_columns:
+            chosen["time_column"] = self.time_column or self.history_time
+        if self.label_delay:
+            chosen["time_gap"] = self.label_delay * self.delay_unit
         if self.goal:
             chosen["goal"] = (
                 self.goal if self.goal in get_args(NamedGoal) else {self.goal: self.goal_value}
@@ -94,6 +104,7 @@ def dataset_page(
         request,
         "dataset",
         d=dataset,
+        dates=[column.name for column in dataset.columns if column.type == "datetime"],
         methods=METHODS.values(),
         named_goals=get_args(NamedGoal),
         suggested_name=stem[:64].lower() or "model",

@@ -49,18 +49,28 @@ def _answered_before() -> Condition:
 
 
 def _old_enough(session: Session, in_log: Condition, model: Model, gap: float) -> Condition:
-    """Time passes by the clock, and by the events themselves, as when a past month is replayed."""
-    schema, now = model.schema, time.time()
+    schema = model.schema
     if not gap or schema.time_column is None:
         return sa.true()
     is_date = isinstance(schema.inputs[schema.positions[schema.time_column]], DateColumn)
-    by_clock = Decision.scored_at <= now - gap if is_date else sa.false()
+    return older_than(session, in_log, gap, is_date)[0]
+
+
+def older_than(
+    session: Session, in_log: Condition, age: float, is_date: bool
+) -> tuple[Condition, float]:
+    """Return the condition, and the event time that is of that age.
+
+    Time passes by the clock, and by the events themselves, as when a past month is replayed.
+    """
+    now = time.time()
+    by_clock = Decision.scored_at <= now - age if is_date else sa.false()
     recent = sa.select(Decision.event_time).where(in_log).order_by(Decision.scored_at.desc())
     times = np.array(session.scalars(recent.limit(_RECENT)).all(), dtype=np.float64)
     times = times[times <= (now if is_date else np.inf)]
     if not len(times):
-        return by_clock
+        return by_clock, -np.inf
     # One mistyped time must not make everything look old.
     early, late = np.quantile(times, [0.1, 0.9], method="lower")
-    newest = float(times[times <= late + max(gap, late - early)].max())
-    return by_clock | (Decision.event_time.is_not(None) & (Decision.event_time <= newest - gap))
+    until = float(times[times <= late + max(age, late - early)].max()) - age
+    return by_clock | (Decision.event_time.is_not(None) & (Decision.event_time <= until)), until

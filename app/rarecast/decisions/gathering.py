@@ -9,18 +9,21 @@ import numpy as np
 import sqlalchemy as sa
 
 from rarecast.decisions.counting import Counting
+from rarecast.decisions.remembered import EVENT_COLUMNS, logged_events
 from rarecast.decisions.scanning import Condition, decode_all, scan
 from rarecast.infra.db import Database
 from rarecast.infra.tables import Decision
+from rarecast.serving.model_cache import LoadedModel
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.cells.categories import LevelCollector
 from rarecast_models.cells.dates import DAY
 from rarecast_models.cells.text import NO_LABEL
-from rarecast_models.encoding.records import RecordReader
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.evaluation.metrics import Scored
 from rarecast_models.evaluation.rules import AmountRule
 from rarecast_models.evaluation.weighted_rows import WeightedRows
+from rarecast_models.features.history.events import join_events
+from rarecast_models.features.history.replay import Arrival
 from rarecast_models.model import Model
 
 PeriodLength = Literal["hour", "day", "week", "month"]
@@ -51,7 +54,7 @@ def gather(
     counted: Counting,
     where: list[Condition],
     live: Model,
-    challenger: Model | None,
+    challenger: LoadedModel | None,
     period: PeriodLength,
 ) -> Gathered | None:
     names, entity = live.classes.names, next(iter(live.schema.entity_columns), None)
@@ -59,8 +62,14 @@ def gather(
     columns = [counted.truth, Decision.label, Decision.scored_at, Decision.version, Decision.answer]
     columns.append(Decision.record if needs_record else sa.literal(b"{}"))
     rows, entities, other_classes = WeightedRows(), LevelCollector(), 0
-    reader = challenger and RecordReader(replace(challenger.schema, required=()))
-    for truth, said, times, versions, answers, texts in scan(db, columns, counted.labelled, *where):
+    if challenger and challenger.recall:
+        # Decisions that come in from now on would have no history worked out.
+        with db.begin() as session:
+            newest = session.scalar(sa.select(sa.func.max(Decision.number))) or 0
+        where = [*where, Decision.number <= newest]
+    rescore = challenger and _Challenger(db, challenger, [counted.in_log, *where])
+    found = scan(db, [*columns, Decision.number], counted.labelled, *where)
+    for truth, said, times, versions, answers, texts, numbers in found:
         records, chances = decode_all(texts), [_probabilities(answers, names)]
         exact: list[Any] = [
             _positions(truth, names),
@@ -68,8 +77,8 @@ def gather(
             _starts(times, period),
             versions,
         ]
-        if challenger and reader:
-            theirs, decided = _rescore(challenger, reader, records)
+        if rescore:
+            theirs, decided = rescore(records, numbers)
             exact, chances = [*exact, decided], [*chances, theirs]
         known = np.column_stack(exact).astype(np.float64)
         usable = (known[:, :2] >= 0).all(axis=1)
@@ -120,13 +129,35 @@ def _at_stake(live: Model, records: list[dict[str, Any]]) -> Floats:
     return live.rule.at_stake(np.array([a if type(a) is float else np.nan for a in amounts]))
 
 
-def _rescore(
-    model: Model, reader: RecordReader, records: list[dict[str, Any]]
-) -> tuple[Floats, Ints]:
-    rows = reader.from_records(records, lenient=True)
-    for error in rows.errors.values():
-        # Other messages quote a value, which takes the log scope to read.
-        why = error.message if error.code == "missing_feature" else f"The cause is {error.code}."
-        raise InputError("not_comparable", f"That version cannot read the logged records. {why}")
-    predictions = model.score(rows)
-    return predictions.probabilities, predictions.decided
+class _Challenger:
+    """Its history comes from all the decisions, in time order, whether they count or not."""
+
+    def __init__(self, db: Database, loaded: LoadedModel, where: list[Condition]) -> None:
+        self._model, self._history, numbers, events = loaded.model, None, list[int](), []
+        if (recall := loaded.recall) is None:
+            return
+        for some, *columns in scan(db, [Decision.number, *EVENT_COLUMNS], *where):
+            numbers += some
+            recall.check_size(len(numbers))
+            events.append(logged_events(self._model, recall, list(zip(*columns, strict=True))))
+        self._order = np.argsort(numbers)
+        self._numbers = np.array(numbers)[self._order]
+        self._history = recall.values(join_events(events), Arrival.TRIAL) if events else None
+
+    def __call__(
+        self, records: list[dict[str, Any]], numbers: Sequence[int]
+    ) -> tuple[Floats, Ints]:
+        rows = self._model.logged_records.from_records(records, lenient=True)
+        for error in rows.errors.values():
+            # Other messages quote a value, which takes the log scope to read.
+            is_plain = error.code == "missing_feature"
+            why = error.message if is_plain else f"The cause is {error.code}."
+            raise InputError(
+                "not_comparable", f"That version cannot read the logged records. {why}"
+            )
+        if self._history is not None:
+            rows.history = self._history[
+                self._order.take(np.searchsorted(self._numbers, numbers), mode="clip")
+            ]
+        predictions = self._model.score(rows)
+        return predictions.probabilities, predictions.decided

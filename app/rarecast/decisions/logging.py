@@ -5,25 +5,28 @@ import secrets
 import tempfile
 import time
 from collections.abc import Iterator
-from hashlib import blake2b, sha256
+from hashlib import blake2b
 from itertools import count, repeat
 from math import nan
 from typing import IO, Any
 
 import msgspec
 
-from rarecast.decisions.writer import LogWriter, Row, insert_decisions, not_stored
+from rarecast.decisions.remembering import Remembering
+from rarecast.decisions.writer import LogWriter, Row, insert_decisions
 from rarecast.infra.direct import Sql
+from rarecast.infra.errors import log_unavailable
 from rarecast.serving.model_cache import LoadedModel
-from rarecast_models.cells.text import spell
+from rarecast_models.arrays import Floats
+from rarecast_models.cells.hashes import stored_id
 from rarecast_models.encoding.plain_records import plain_records
 from rarecast_models.model import Predictions
 
 # A larger request waits for its commit in a file that has no name.
 ROWS_IN_MEMORY = 20_000
-LONGEST_ID = 200
 
 _encode = msgspec.json.Encoder().encode
+_NO_HISTORY = bytearray()
 _PROCESS, _NUMBERS = secrets.token_hex(5), count()
 
 
@@ -32,11 +35,9 @@ class _Answer(msgspec.Struct, gc=False):
     probabilities: dict[str, float]
 
 
-def stored_id(value: Any) -> str:
-    """12 and "12" are one id. A database can neither index any length nor hold any character."""
-    text = spell(value).strip()
-    fits = len(text) <= LONGEST_ID and text.isprintable()
-    return text if fits else sha256(ascii(text).encode()).hexdigest()
+def _packed(history: Floats) -> list[bytearray]:
+    content, size = bytearray(history.astype("<f4").data), 4 * history.shape[1]
+    return [content[at : at + size] for at in range(0, len(content), size)]
 
 
 class LogObservation:
@@ -45,11 +46,14 @@ class LogObservation:
         self._about = (log, loaded.version, self._now, key_id)
         self._rows: list[Row] = []
         self._spool: IO[bytes] | None = None
+        self._remembering = loaded.history and Remembering(loaded.history)
 
     def add(self, predictions: Predictions) -> None:
         """Also gives an id to each record that has none."""
         rows = predictions.rows
         rows.fill_ids(self._new_id)
+        if self._remembering:
+            self._remembering.add(rows)
         made = zip(*self._columns(predictions), strict=True)
         self._rows += (
             (r for n, r in enumerate(made) if n not in rows.errors) if rows.errors else made
@@ -59,7 +63,7 @@ class LogObservation:
                 self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115
                 marshal.dump(marshal.dumps(self._rows), self._spool)
             except OSError as error:
-                raise not_stored() from error
+                raise log_unavailable() from error
             self._rows = []
 
     def commit(self) -> None:
@@ -67,7 +71,9 @@ class LogObservation:
             self._writer.write(self._store)
 
     def _store(self, sql: Sql) -> None:
-        insert_decisions(sql, self._about, self._all_rows())
+        repeated = insert_decisions(sql, self._about, self._all_rows())
+        if self._remembering:
+            self._remembering.store(sql, self._now if repeated else None)
 
     def _new_id(self) -> str:
         # Ids that rise with time keep the index's writes together.
@@ -94,6 +100,7 @@ class LogObservation:
             times,
             list(map(bytearray, map(_encode, answers))),
             list(map(bytearray, records)),
+            [_NO_HISTORY] * len(labels) if rows.history is None else _packed(rows.history),
         ]
 
     def _all_rows(self) -> Iterator[Row]:

@@ -4,19 +4,20 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 import msgspec
+import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel, ConfigDict, Field
 
 from rarecast.auth import audit
 from rarecast.auth.keys import LogReader
-from rarecast.decisions.logging import stored_id
 from rarecast.decisions.scanning import Condition
 from rarecast.infra.db import Database, Page, Window, page
 from rarecast.infra.errors import not_found
 from rarecast.infra.tables import Decision, Version
 from rarecast.registry import log_settings
 from rarecast.serving.model_cache import ModelCache
-from rarecast_models.model import Reason
+from rarecast_models.cells.hashes import stored_id
+from rarecast_models.model import Model, Reason
 
 MOST_EARLIER = 100
 
@@ -43,6 +44,10 @@ class DecisionDetail(DecisionView):
         default=[], description="With explain, unless its version is deleted."
     )
     typical_log_odds: float | None = None
+    history: dict[str, float | None] | None = Field(
+        default=None,
+        description="The history features as they were, unless its version is deleted.",
+    )
 
 
 class Period(BaseModel):
@@ -117,13 +122,25 @@ def look_up(
         latest, *earlier = (
             _view(session.get_one(Decision, n)) for n in numbers[: MOST_EARLIER + 1]
         )
+        history = session.get_one(Decision, numbers[0]).history
         explainable = session.get(Version, (name, latest.version)) is not None
         audit.record(session, caller.actor, "decisions.read", name, decision=numbers[0])
-    explained = {}
-    if reasons and explainable:
-        (answer,) = models.get(f"{name}:{latest.version}").model.predict([latest.record], reasons)
-        explained = {field: answer[field] for field in ("reasons", "typical_log_odds")}
-    return DecisionDetail(**dict(latest) | explained, earlier=earlier)
+    detail = DecisionDetail(**dict(latest), earlier=earlier)
+    if explainable and (reasons or history):
+        _explain(detail, models.get(f"{name}:{latest.version}").model, history, reasons)
+    return detail
+
+
+def _explain(detail: DecisionDetail, model: Model, history: bytes | None, reasons: int) -> None:
+    rows = model.records.from_records([detail.record])
+    if history and model.features.history:
+        rows.history = np.frombuffer(history, "<f4").astype(np.float64)[None]
+        values = (value if value == value else None for value in rows.history[0].tolist())
+        detail.history = dict(zip(model.features.history.names, values, strict=True))
+    if reasons:
+        (answer,) = model.answers(model.score(rows), reasons)
+        detail.reasons = [Reason(**reason) for reason in answer["reasons"]]
+        detail.typical_log_odds = answer["typical_log_odds"]
 
 
 def _view(decision: Decision) -> DecisionView:

@@ -1,5 +1,6 @@
 """Late labels: what each decision turned out to be."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -14,12 +15,14 @@ from sqlalchemy.orm import Session
 
 from rarecast.auth import audit
 from rarecast.auth.keys import Analyst
-from rarecast.decisions.logging import stored_id
-from rarecast.decisions.scanning import ROWS_AT_ONCE, one_turn
-from rarecast.infra.db import Database
+from rarecast.decisions import remembered
+from rarecast.decisions.scanning import ROWS_AT_ONCE
+from rarecast.history import memory as memories
+from rarecast.infra.db import Database, one_turn
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.tables import Decision
 from rarecast.registry import log_settings
+from rarecast_models.cells.hashes import stored_id
 from rarecast_models.cells.text import match_names, shown, spell
 from rarecast_models.errors import InputError
 from rarecast_models.model import Model
@@ -72,7 +75,8 @@ def from_table(
             places = (f"Line {line}: " for line in batch.lines.tolist())
             yield from zip(places, cells[::2], cells[1::2], strict=True)
     except InputError as error:
-        if error.code != "no_rows":
+        # A header alone says that there are no outcomes. No bytes at all may be a failed export.
+        if error.code != "no_rows" or not file.seek(0, os.SEEK_END):
             raise
 
 
@@ -82,7 +86,7 @@ def record(
     """Nothing is stored until every label has been found good. Sending one again does no harm."""
     outcomes, unknown, now = _checked(sent, model), list[Value](), time.time()
     with db.begin() as session:
-        log = log_settings.find(session, name).id
+        log = log_settings.find(session, name).id or 0
     waiting = iter(outcomes.items())
     while some := dict(islice(waiting, ROWS_AT_ONCE)):
         with one_turn(db) as session:
@@ -113,6 +117,7 @@ def _apply(session: Session, log: int, labels: dict[str, str], now: float) -> se
 
     So it corrects the last outcome, but new tests of a patient leave the old diagnosis as it was.
     """
+    memory = memories.locked(session, log)
     columns = (Decision.number, Decision.id, Decision.outcome_at)
     query = sa.select(*columns).where(Decision.log == log, Decision.id.in_(labels))
     rows: list[Any] = sorted(map(tuple, session.connection().execute(query)))
@@ -123,6 +128,8 @@ def _apply(session: Session, log: int, labels: dict[str, str], now: float) -> se
     for label, chosen in numbers.items():
         for start in range(0, len(chosen), ROWS_AT_ONCE):
             some = Decision.number.in_(chosen[start : start + ROWS_AT_ONCE])
+            if memory:
+                remembered.relabel(session, memory, some, label)
             change = sa.update(Decision).where(some).values(outcome=label, outcome_at=now)
             session.connection().execute(change)
     return set(latest)

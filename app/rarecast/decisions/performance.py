@@ -93,8 +93,7 @@ def performance(
         period=_period_for(span) if query.period == "auto" else query.period,
         against=challenger and Challenger(model=challenger.name, version=challenger.version),
     )
-    rival = challenger.model if challenger else None
-    if rows := gather(db, counted, query.conditions(), live.model, rival, found.period):
+    if rows := gather(db, counted, query.conditions(), live.model, challenger, found.period):
         _fill(found, rows, live, db)
     return found
 

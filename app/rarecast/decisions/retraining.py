@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, cast
 
+import sqlalchemy as sa
+
 from rarecast.decisions.counting import counting
 from rarecast.decisions.scanning import decode_all, scan
 from rarecast.infra.errors import ServiceError
@@ -19,7 +21,6 @@ from rarecast_models.cells.text import fold, spell
 from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.encoding.plain_records import plain_records
-from rarecast_models.encoding.records import RecordReader
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.profiling.roles import find_column
@@ -53,7 +54,7 @@ def training_table(
     schema = replace(model.schema, required=())
     with resources.db.begin() as session:
         counted = counting(session, version.model, model, options.model_dump())
-    old, reader = FileReader(schema, file, options, limits, target), RecordReader(schema)
+    old = FileReader(schema, file, options, limits, target)
     find_column(target, old.reader.names, "target")
     blank, log_rows = dict.fromkeys(schema.kept_names), 0
     with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as joined:
@@ -61,11 +62,14 @@ def training_table(
         out.writerow([*schema.kept_names, target])
         for rows in old.rows():
             out.writerows(_lines(rows, rows.sent(target)))
-        for labels, texts in scan(resources.db, [counted.truth, Decision.record], counted.labelled):
+        # A decision with no label yet is still history for the rows after it.
+        wanted = counted.in_log if options.entity_columns else counted.labelled
+        label = sa.case((counted.old_enough, counted.truth))
+        for labels, texts in scan(resources.db, [label, Decision.record], wanted):
             records = [blank | record for record in decode_all(texts)]
-            rows = reader.from_records(records, lenient=True)
+            rows = model.logged_records.from_records(records, lenient=True)
             out.writerows(_lines(rows, labels))
-            log_rows += len(rows) - len(rows.errors)
+            log_rows += sum(v is not None and n not in rows.errors for n, v in enumerate(labels))
         if not log_rows:
             detail = "The log has no labelled decision older than time_gap. Post outcomes first."
             raise ServiceError(422, "no_outcomes", detail)

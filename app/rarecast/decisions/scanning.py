@@ -1,13 +1,10 @@
 """Going through a log of any size, in short transactions that leave room for scoring."""
 
-import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any
 
 import msgspec
 import sqlalchemy as sa
-from sqlalchemy.orm import Session
 
 from rarecast.infra.db import Database
 from rarecast.infra.tables import Decision
@@ -36,13 +33,3 @@ def scan(
 def decode_all(texts: Iterable[bytes]) -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = msgspec.json.decode(b"[%b]" % b",".join(texts))
     return found
-
-
-@contextmanager
-def one_turn(db: Database) -> Iterator[Session]:
-    """A transaction among many. SQLite has one writer, who must stand back for others to get in."""
-    started = time.monotonic()
-    with db.begin() as session:
-        yield session
-    if db.is_sqlite:
-        time.sleep(min(time.monotonic() - started, 0.1))

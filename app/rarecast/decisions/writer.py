@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from rarecast.infra.direct import Direct, Sql
-from rarecast.infra.errors import ServiceError
+from rarecast.infra.errors import log_unavailable
 
 # The rows of one request have these in common.
 SHARED_COLUMNS = ("log", "version", "scored_at", "key_id")
@@ -22,6 +22,7 @@ OWN_COLUMNS = {
     "event_time": "float8",
     "answer": "bytea",
     "record": "bytea",
+    "history": "bytea",
 }
 # sqlite3 binds int, float, str and bytearray several times faster than bool, None and bytes.
 _AS_STORED = {"action": "NULLIF({}, '')", "alert": "{} = 1", "event_time": "NULLIF({}, 'NaN')"}
@@ -36,14 +37,6 @@ _FOR_POSTGRESQL = (
 Row = tuple[Any, ...]
 # One statement for many rows, since the driver lets go of the GIL, and must win it back, for each.
 _ROWS_A_STATEMENT = 500
-
-
-def not_stored() -> ServiceError:
-    detail = (
-        "The decision could not be stored in the model's log, so it was not answered. Send it "
-        "again soon: a retry with the same id is counted once."
-    )
-    return ServiceError(503, "log_unavailable", detail)
 
 
 @dataclass(slots=True)
@@ -69,7 +62,7 @@ class LogWriter:
                 if not own.done:
                     self._commit([self._waiting.popleft() for _ in range(len(self._waiting))])
         if own.error:
-            raise not_stored() from own.error
+            raise log_unavailable() from own.error
 
     def _commit(self, group: list[_Pending]) -> None:
         failure = None
@@ -102,4 +95,6 @@ def _for_sqlite(rows: int) -> str:
     own = (_AS_STORED.get(column, "{}").format("?") for column in OWN_COLUMNS)
     row = ",".join([*(f"?{n + 1}" for n in range(len(SHARED_COLUMNS))), *own])
     # A statement that may be undone alone makes SQLite copy each page that it changes.
-    return f"INSERT OR ROLLBACK {_INTO} VALUES {','.join([f'({row})'] * rows)} ON CONFLICT DO NOTHING"
+    return (
+        f"INSERT OR ROLLBACK {_INTO} VALUES {','.join([f'({row})'] * rows)} ON CONFLICT DO NOTHING"
+    )

@@ -4,6 +4,7 @@ SQLite takes its write lock at a transaction's first write, and PostgreSQL locks
 So a transaction that must read and then write begins with `lock`, which is right on both.
 """
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -76,6 +77,16 @@ class Database:
         if self.is_sqlite:
             with self.begin() as session:
                 session.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+
+
+@contextmanager
+def one_turn(db: Database) -> Iterator[Session]:
+    """A transaction among many. SQLite has one writer, who must stand back for others to get in."""
+    started = time.monotonic()
+    with db.begin() as session:
+        yield session
+    if db.is_sqlite:
+        time.sleep(min(time.monotonic() - started, 0.1))
 
 
 def _set_up_sqlite(connection: Any, record: Any) -> None:

@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from rarecast.infra.db import BUSY_SECONDS, Database
@@ -44,6 +45,7 @@ class Direct:
     def __init__(self, db: Database) -> None:
         self._db, self.lock = db, threading.Lock()
         self._quick_left, self._holder = 0, 0
+        self.errors = (db.engine.dialect.loaded_dbapi.Error, SQLAlchemyError)
 
     @cached_property
     def _own(self) -> Any:

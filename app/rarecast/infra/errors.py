@@ -27,6 +27,14 @@ def unavailable(part: str) -> ServiceError:
     )
 
 
+def log_unavailable() -> ServiceError:
+    detail = (
+        "The decision could not be stored in the model's log, so it was not answered. Send it "
+        "again soon: a retry with the same id is counted once."
+    )
+    return ServiceError(503, "log_unavailable", detail)
+
+
 def disk_full() -> ServiceError:
     detail = "The server's disk is full, and nothing was changed. Free some space and try again."
     return ServiceError(507, "disk_full", detail)

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     max_queued_jobs: int = Field(default=200, gt=0)
     max_large_requests: int = Field(default=8, gt=0)
     model_cache_bytes: int = Field(default=1024 * MIB, gt=0)
+    history_memory_bytes: int = Field(default=1024 * MIB, gt=0)
     outage_grace_seconds: float = Field(default=900, ge=2)
     drift_retention_days: int = Field(default=400, gt=0)
 

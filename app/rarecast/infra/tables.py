@@ -188,11 +188,27 @@ class Log(Base):
     enabled: Mapped[bool]
     retention_days: Mapped[float | None] = mapped_column(Double)
     unreported: Mapped[str]
+    memory: Mapped[Json | None]
+
+
+class Timeline(Base):
+    """One entity's remembered events: `entries` of `width` 64-bit words. `key` is a hash."""
+
+    __tablename__ = "timelines"
+    __table_args__ = (Index("ix_timelines_log", "log", "key"),)
+
+    key: Mapped[int] = mapped_column(
+        BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False
+    )
+    log: Mapped[int] = mapped_column(ForeignKey("logs.id", ondelete="CASCADE"))
+    width: Mapped[int]
+    entries: Mapped[bytes] = mapped_column(LargeBinary)
 
 
 class Decision(Base):
     """Times are seconds since 1970, `answer` and `record` are JSON, and `digest` hashes `record`.
 
+    `history` has the history features that were scored, as single-precision numbers.
     Every index slows each answer down, so there are three: by id, by time, and the open alerts.
     """
 
@@ -226,6 +242,7 @@ class Decision(Base):
     outcome_at: Mapped[float | None] = mapped_column(Double)
     answer: Mapped[bytes] = mapped_column(LargeBinary)
     record: Mapped[bytes] = mapped_column(LargeBinary)
+    history: Mapped[bytes | None] = mapped_column(LargeBinary)
 
 
 class ApiKey(Created, Base):

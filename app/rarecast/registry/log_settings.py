@@ -9,7 +9,8 @@ from sqlalchemy.orm import Session
 from rarecast.auth import audit
 from rarecast.auth.keys import Admin
 from rarecast.infra.db import lock
-from rarecast.infra.tables import Log, ModelName, Version
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.tables import Log, ModelName, Timeline, Version
 from rarecast.registry import versions
 
 
@@ -43,6 +44,8 @@ def change(session: Session, caller: Admin, name: str, wanted: LogSettings) -> b
     lock(session, ModelName.name, name)
     log, given = find(session, name), wanted.model_dump(exclude_unset=True)
     was_enabled, new = log.enabled, settings_of(log).model_copy(update=given)
+    if log.memory and was_enabled and not new.log:
+        _give_up_memory(session, log, name)
     log.enabled, log.retention_days, log.unreported = new.log, new.retention_days, new.unreported
     if given:
         session.add(log)
@@ -50,9 +53,21 @@ def change(session: Session, caller: Admin, name: str, wanted: LogSettings) -> b
     return was_enabled != log.enabled
 
 
-def enabled_logs(session: Session, models: set[str]) -> dict[str | None, int]:
-    found = session.execute(sa.select(Log.model, Log.id).where(Log.model.in_(models), Log.enabled))
-    return {name: log for name, log in found}  # noqa: C416
+def _give_up_memory(session: Session, log: Log, name: str) -> None:
+    """With the log off, the memory would miss events and mislead a later version."""
+    owned = session.scalars(sa.select(Version).where(Version.model == name))
+    if users := [v.label for v in owned if v.options.get("entity_columns")]:
+        detail = (
+            f"The log is the memory of {', '.join(users[:20])}, so it stays on while they exist."
+        )
+        raise ServiceError(409, "in_use", detail, dependants=users)
+    log.memory = None
+    session.execute(sa.delete(Timeline).where(Timeline.log == log.id))
+
+
+def enabled_logs(session: Session, models: set[str]) -> dict[str | None, Log]:
+    found = session.scalars(sa.select(Log).where(Log.model.in_(models), Log.enabled))
+    return {log.model: log for log in found}
 
 
 def detach_if_unowned(session: Session, name: str) -> None:

@@ -51,7 +51,8 @@ class CsvAnswers:
         row.append(as_text(" ".join(w.message for w in warnings)) if warnings else "")
         if self._with_reasons:
             reasons = answer.get("reasons", ())
-            parts = (f"{r['feature']}={r['value']} ({r['contribution']:+.3g})" for r in reasons)
+            said = (r.get("text") or f"{r['feature']}={r['value']}" for r in reasons)
+            parts = (f"{s} ({r['contribution']:+.3g})" for s, r in zip(said, reasons, strict=True))
             row.append(as_text("; ".join(parts)))
         if self._with_errors:
             row.append(as_text(answer["error"].message) if "error" in answer else "")

@@ -41,8 +41,9 @@ def evaluate(
         sha256 = file_sha256(file)
         for version in chosen:
             refuse_ineffective(table.given, version.options, "subgroup_column", "group_column")
-            model, goal = models.load(version).model, Decision(**version.report["decision"]).goal
-            found = assess(model, goal, file, options, resources.settings.limits, table.target)
+            loaded, limits = models.get(version.label), resources.settings.limits
+            model, goal = loaded.model, Decision(**version.report["decision"]).goal
+            found = assess(model, goal, file, options, limits, table.target, loaded.recall)
             seen, warnings = rows_trained_on(found, read_held_out(resources.storage, version))
             if version.report["provenance"]["data_sha256"] == sha256:
                 message = "The model was trained on this very file, so these figures flatter it."

@@ -9,21 +9,32 @@ from time import monotonic
 from sqlalchemy.orm import Session
 
 from rarecast.auth.keys import Admin
+from rarecast.history.binding import BoundHistory, bind
+from rarecast.history.memory import memory_of
 from rarecast.infra.db import Database, Window
-from rarecast.infra.errors import ServiceError
+from rarecast.infra.direct import Direct
+from rarecast.infra.errors import ServiceError, log_unavailable
+from rarecast.infra.settings import Settings
 from rarecast.infra.storage import Storage
 from rarecast.infra.tables import Json, Version
 from rarecast.registry import log_settings, model_files, versions
+from rarecast_models.features.history.recall import Recall
 from rarecast_models.footprint import array_bytes
 from rarecast_models.model import Model
 
 # What a model takes beyond its arrays, so that many tiny ones are bounded too.
 OVERHEAD_BYTES = 100_000
+# Revocations and promotions reach every process within two seconds.
+REFRESH_SECONDS = 0.5
+SEEN_BY_ALL_SECONDS = 2 * REFRESH_SECONDS
 
 
 @dataclass(eq=False)
 class LoadedModel:
-    """`log` is the id of the model's decision log, while that is on."""
+    """`log` is the id of the model's decision log, while that is on.
+
+    If any version of the model has history features, all of them have its `history`.
+    """
 
     name: str
     version: int
@@ -33,11 +44,21 @@ class LoadedModel:
     size: int
     used_at: float
     log: int | None = None
+    history: BoundHistory | None = None
+
+    @property
+    def recall(self) -> Recall | None:
+        """What gives this version its history features, if it has any."""
+        if self.model.features.history is None:
+            return None
+        if self.history is None:
+            raise log_unavailable()
+        return self.history.recall
 
 
 class ModelCache:
-    def __init__(self, db: Database, storage: Storage, max_bytes: int) -> None:
-        self._db, self._storage, self._max_bytes = db, storage, max_bytes
+    def __init__(self, db: Database, storage: Storage, direct: Direct, settings: Settings) -> None:
+        self._db, self._storage, self._direct, self._settings = db, storage, direct, settings
         self._loaded: dict[str, LoadedModel] = {}
         self._by_reference: dict[str, LoadedModel] = {}
         # Held from reading an alias to recording it, so that an old reading never wins.
@@ -92,11 +113,14 @@ class ModelCache:
             number = versions.aliases(session, [name])[name].get(versions.LIVE, newest)
         return self.get(f"{name}:{number}")
 
-    @staticmethod
-    def _follow_logs(session: Session, models: Collection[LoadedModel]) -> None:
+    def _follow_logs(self, session: Session, models: Collection[LoadedModel]) -> None:
         logs = log_settings.enabled_logs(session, {loaded.name for loaded in models})
         for loaded in models:
-            loaded.log = logs.get(loaded.name)
+            log = logs.get(loaded.name)
+            memory, most = memory_of(log), self._settings.history_memory_bytes
+            if memory != (loaded.history and loaded.history.memory):
+                loaded.history = bind(self._direct, memory, loaded.model, most) if memory else None
+            loaded.log = log.id if log else None
 
     def _follow_all(self, references: list[str]) -> None:
         """One damaged file must not hold up the other references."""
@@ -139,7 +163,7 @@ class ModelCache:
     def _evict(self, needed: LoadedModel) -> None:
         total = sum(loaded.size for loaded in self._loaded.values())
         for folder, loaded in sorted(self._loaded.items(), key=lambda item: item[1].used_at):
-            if total > self._max_bytes and loaded is not needed:
+            if total > self._settings.model_cache_bytes and loaded is not needed:
                 total -= loaded.size
                 del self._loaded[folder]
                 self._by_reference = {

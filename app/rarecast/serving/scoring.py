@@ -36,6 +36,8 @@ def score(
     loaded: LoadedModel, batches: Iterable[Rows], observers: Observers
 ) -> Iterator[Predictions]:
     observations = [observer(loaded) for observer in observers.each]
+    if recall := loaded.recall:
+        batches = recall.attach(batches)
     for rows in batches:
         predictions = loaded.model.score(rows)
         for observation in observations:

@@ -109,7 +109,7 @@ def describe(model: Model, logged: bool) -> dict[str, list[dict[str, Any]]]:
     return {
         "inputs": [
             {"name": f.name, "datatype": "FP64" if f.type == "number" else "BYTES", "shape": [-1]}
-            for f in model.schema.columns
+            for f in (*model.schema.describe(), *model.schema.history_inputs())
         ],
         "outputs": [
             {"name": "label", "datatype": "BYTES", "shape": [-1]},

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from rarecast.auth.keys import Trainer
+from rarecast.decisions import seeding
 from rarecast.infra import loose_files
 from rarecast.infra.db import lock
 from rarecast.infra.errors import ServiceError
@@ -78,6 +79,9 @@ def _copy(
     if change.as_options():
         wanted, goal = parse(TrainOptions, options, "options"), trained.report.decision.goal
         trained = with_goal(trained, change.goal or goal, wanted.actions, wanted.positive_class)
+    has_history = trained.model.features.history is not None
+    if has_history and isinstance(source, Candidate):
+        seeding.seed(service, name, trained.model, source.dataset, options)
     with loose_files.new_folder(service.db, storage, model_files.KIND) as folder:
         columns = model_files.write(storage, folder, trained, source.dataset, options)
         with service.db.begin() as session:
@@ -87,5 +91,7 @@ def _copy(
             version = versions.add_version(
                 session, caller.actor, name, columns, source.job, change.promote
             )
+            if has_history:
+                seeding.turn_on(session, caller.actor, name, source.dataset)
     service.models.refresh(name)
     return as_view(version)

@@ -12,6 +12,7 @@ from rarecast.auth import audit
 from rarecast.auth.keys import Trainer
 from rarecast.datasets import datasets, uploads
 from rarecast.datasets.uploads import TableInput, Upload
+from rarecast.decisions import seeding
 from rarecast.decisions.retraining import training_table
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.storage import file_sha256
@@ -62,7 +63,10 @@ def _check_table(
 ) -> Profile:
     with table.open(service) as file:
         found = training_table(service, file, request.target, options, request.log_of).table
-        prepare(training_data(found), options)
+        classes = prepare(training_data(found), options)[1]
+        commonest = classes.names[classes.commonest] if options.time_gap else None
+        with service.db.begin() as session:
+            seeding.check_fits(session, request.model or "", found.schema, commonest)
         # A new data set is the file alone.
         if request.from_log and isinstance(table.source, Upload):
             found = read_table(file, request.target, options, service.settings.limits)

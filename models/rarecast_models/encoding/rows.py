@@ -26,6 +26,8 @@ class Rows:
     whole rows gives them as `by_row`, in the order of `schema.kept_names`.
     `row_warnings` and `errors` are keyed by row. A row with an error holds nothing worth scoring.
     `unseen` has the row and column of each unseen category, which `values` shows as missing.
+    `history` has the values of the model's history features, once they have been looked up.
+    `events` is for whoever did that.
     """
 
     schema: Schema
@@ -38,6 +40,8 @@ class Rows:
     row_warnings: dict[int, list[Notice]] = field(default_factory=dict)
     errors: dict[int, Notice] = field(default_factory=dict)
     unseen: list[tuple[int, str]] = field(default_factory=list)
+    history: Floats | None = None
+    events: Any = None
 
     def __len__(self) -> int:
         return len(self.values)

@@ -28,6 +28,7 @@ class Schema:
 
     `optional` columns are no features, but are read if present: an amount or a time. `others` names
     all of the training file's remaining columns, and `missing` its extra words for a gap.
+    `history_columns` are those of the `entity_columns` whose earlier rows give features.
     """
 
     columns: tuple[Column, ...]
@@ -41,6 +42,7 @@ class Schema:
     amount_column: str | None = None
     subgroup_column: str | None = None
     required: tuple[str, ...] = ()
+    history_columns: tuple[str, ...] = ()
 
     @cached_property
     def inputs(self) -> list[Column]:
@@ -87,6 +89,14 @@ class Schema:
 
     def describe(self) -> list[Feature]:
         return [Feature(column.name, column.type, column.describe()) for column in self.columns]
+
+    def history_inputs(self) -> list[Feature]:
+        """The columns beside the features that history reads. A record may lack them."""
+        if not self.history_columns:
+            return []
+        whose = [Feature(name, "category", "whose history to use") for name in self.entity_columns]
+        times = (c for c in self.optional if c.name == self.time_column)
+        return whose + [Feature(column.name, column.type, column.describe()) for column in times]
 
     def example(self) -> dict[str, Any]:
         """Return a record of medians and commonest values."""

@@ -54,6 +54,10 @@ class Bins:
     def empty(self) -> Ints:
         return np.zeros((len(self.edges) + 1, BINS), np.int64)
 
+    def of_columns(self, matrix: Floats) -> Ints:
+        _count(counts := self.empty(), matrix, self.edges, self.categorical)
+        return counts
+
     def add(self, counts: Ints, matrix: Floats, probabilities: Floats, decided: Ints) -> None:
         _count(counts, matrix, self.edges, self.categorical)
         score = 1 - probabilities[:, [self.commonest]]
@@ -118,19 +122,20 @@ def _cuts(values: Floats, counts: Ints) -> Floats:
 def compare(reference: Reference, counts: Ints, features: Features) -> Drift:
     rows = int(counts[-2].sum())
     shifts = {}
-    for number, feature in enumerate(features.schema.columns):
+    for number, name in enumerate(features.titles):
         if number not in features.owners:
             continue
         column = features.owners.index(number)
         expected, seen = reference.counts[column], counts[column]
-        if feature.name == features.schema.time_column or features.part[column] >= 0:
+        is_date_part = column < len(features.part) and features.part[column] >= 0
+        if name == features.schema.time_column or is_date_part:
             # New records always have new times, so only whether there is one is compared.
             shift = _shift(
                 *(np.array([c[MISSING], c.sum() - c[MISSING]]) for c in (expected, seen))
             )
         else:
             shift = _shift(expected, seen)
-        shifts[feature.name] = FeatureShift(
+        shifts[name] = FeatureShift(
             **dict(shift),
             missing_rate=seen[MISSING] / rows if rows else None,
             training_missing_rate=expected[MISSING] / expected.sum(),

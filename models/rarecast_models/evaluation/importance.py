@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
+from rarecast_models.sample import Sample
 
 # Rows scored in all, however many features there are.
 BUDGET = 60_000
@@ -13,20 +14,21 @@ MIN_ROWS, MAX_ROWS = 40, 3000
 
 def loss_increases(
     predict: Callable[[Floats], Floats],
-    matrix: Floats,
-    labels: Ints,
+    sample: Sample,
+    tested: Ints,
     feature_of_column: Sequence[int],
     features: int,
     share_of_budget: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """Return the rise in summed log loss over these rows, for each feature."""
+    """Return the rise in summed log loss over the tested rows, for each feature."""
     source = np.array(feature_of_column)
     size = int(max(min(BUDGET / features, MAX_ROWS) * share_of_budget, MIN_ROWS))
-    rows, weights = _balanced_draw(labels, size, rng)
-    kept, truth = matrix[rows], (np.arange(len(rows)), labels[rows])
+    drawn, weights = _balanced_draw(sample.labels[tested], size, rng)
+    rows = tested[drawn]
+    kept, truth = sample.matrix[rows], (np.arange(len(rows)), sample.labels[rows])
     # Replacements come from all rows: the draw above holds far more rare cases than real data.
-    donors = matrix[rng.integers(len(matrix), size=len(rows))]
+    donors = sample.matrix[tested[rng.integers(len(tested), size=len(rows))]]
 
     def loss(changed: Floats) -> float:
         return float(-np.log(np.maximum(predict(changed)[truth], 1e-15)) @ weights)

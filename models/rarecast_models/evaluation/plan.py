@@ -48,13 +48,27 @@ class Folds:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`sample.groups` joins duplicate rows, and those of the first `grouped_by` entity columns."""
+    """`sample.groups` joins duplicate rows, and those of the first `grouped_by` entity columns.
+
+    Where each fit chose its own features, `columns` has theirs, and then the served model's.
+    """
 
     sample: Sample
     splits: list[Split]
     folds: Folds
     warnings: list[Notice]
     grouped_by: int = 0
+    columns: list[Ints] | None = None
+
+    def narrowed(self) -> "Plan":
+        """Keep the served model's columns. They are moved in place, as the matrix may be huge."""
+        assert self.columns is not None
+        columns, wide = self.columns[-1], self.sample.matrix
+        matrix = wide.reshape(-1)[: len(wide) * len(columns)].reshape(len(wide), -1)
+        for start in range(0, len(wide), LARGE_TABLE):
+            matrix[start : start + LARGE_TABLE] = wide[start : start + LARGE_TABLE, columns]
+        sample = replace(self.sample, matrix=matrix, categorical=self.sample.categorical[columns])
+        return replace(self, sample=sample, columns=None)
 
     @property
     def test_rows(self) -> Ints:

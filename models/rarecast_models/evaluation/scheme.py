@@ -42,7 +42,7 @@ def choose_validation(data: TrainingData, wanted: Wanted) -> Chosen:
         message = "No repeated identifier was found, so grouped validation needs group_column."
         raise InputError("invalid_option", message)
     if validation in ("grouped", "stratified"):
-        if wanted.gap:
+        if wanted.gap and not schema.history_columns:
             raise InputError(
                 "invalid_option", f"time_gap has no effect on {validation} validation."
             )

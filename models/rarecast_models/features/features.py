@@ -1,6 +1,6 @@
 """Which column of the matrix is made from which column of the rows, and how."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,8 @@ from rarecast_models.cells.dates import CALENDAR_PARTS, DAY, calendar_parts
 from rarecast_models.encoding.columns import CategoryColumn, Column
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
+from rarecast_models.features.history.history import History
+from rarecast_models.features.history.recall import Recall
 from rarecast_models.kernels.compiling import kernel
 
 AS_IT_IS, DISTANCE = -1, -2
@@ -20,17 +22,44 @@ class Features:
     """For each column of the matrix: its `source` among `schema.inputs`, and the `part` taken.
 
     A part is AS_IT_IS, a position in CALENDAR_PARTS, or a date's DISTANCE before the event time.
+    The columns of `history` follow those.
     """
 
     schema: Schema
     source: Ints
     part: Ints
+    history: History | None = None
 
     def matrix(self, rows: Rows) -> Floats:
-        """A row's result depends on no other row."""
-        if self._unchanged:
-            return rows.values
-        return _derive(rows.values, self.source, self.part, self._event)
+        """Where nothing has been looked up, the rows have only one another as their history."""
+        values = rows.values
+        own = values if self._unchanged else _derive(values, self.source, self.part, self._event)
+        if self.history is None:
+            return own
+        if rows.history is None:
+            self.recall.attach([rows])
+        assert rows.history is not None
+        return np.concatenate((own, rows.history), axis=1)
+
+    @cached_property
+    def recall(self) -> Recall:
+        """For use with no memory."""
+        assert self.history is not None
+        return Recall(self, self.history.tracking)
+
+    def only(self, columns: Ints) -> "Features":
+        """Keep some columns of the matrix, among them all that come from the row itself."""
+        chosen = columns[len(self.source) :] - len(self.source)
+        return replace(self, history=self.history and self.history.only(chosen))
+
+    @cached_property
+    def _remembered(self) -> list[str]:
+        return self.history.names if self.history else []
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """What is explained and monitored: the user's columns, then the history features."""
+        return self.schema.feature_names + self._remembered
 
     @cached_property
     def _event(self) -> int:
@@ -47,14 +76,16 @@ class Features:
     @cached_property
     def names(self) -> tuple[str, ...]:
         titles = {**dict(enumerate(CALENDAR_PARTS)), DISTANCE: f"days to {self.schema.time_column}"}
-        return tuple(
+        own = (
             column.name if part == AS_IT_IS else f"{column.name} ({titles[part]})"
             for column, part in zip(self._columns, self.part, strict=True)
         )
+        return (*own, *self._remembered)
 
     @cached_property
     def category_names(self) -> tuple[tuple[str, ...], ...]:
-        return tuple(c.code_names if isinstance(c, CategoryColumn) else () for c in self._columns)
+        own = (c.code_names if isinstance(c, CategoryColumn) else () for c in self._columns)
+        return (*own, *[()] * len(self._remembered))
 
     @property
     def categorical(self) -> Bools:
@@ -62,16 +93,18 @@ class Features:
 
     @cached_property
     def owners(self) -> tuple[int, ...]:
-        """The position in `schema.columns` under which each is explained and monitored."""
+        """The position in `titles` under which each is explained and monitored."""
         positions = {name: position for position, name in enumerate(self.schema.feature_names)}
-        return tuple(positions[column.name] for column in self._columns)
+        own = (positions[column.name] for column in self._columns)
+        return (*own, *range(len(positions), len(self.titles)))
 
     @cached_property
     def inputs_of(self) -> list[list[tuple[int, str]]]:
         """The position and name of each input that a column is made from."""
         pairs = zip(self.source.tolist(), self.part.tolist(), strict=True)
         used = ([source, *[self._event] * (part == DISTANCE)] for source, part in pairs)
-        return [[(at, self.schema.inputs[at].name) for at in positions] for positions in used]
+        own = [[(at, self.schema.inputs[at].name) for at in positions] for positions in used]
+        return own + [[]] * len(self._remembered)
 
 
 def make_features(schema: Schema, parts: dict[str, tuple[int, ...]]) -> Features:

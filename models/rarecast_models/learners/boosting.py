@@ -63,7 +63,7 @@ class Boosting:
     def __init__(
         self,
         prepared: Prepared,
-        test: Sample | None,
+        test: Prepared | None,
         settings: dict[str, Any],
         seed: int,
         rebalanced: bool = False,
@@ -79,11 +79,10 @@ class Boosting:
         )
         self.booster = lightgbm.Booster(settings, rows)
         self._judge = _calibrated_loss if rebalanced else None
-        self._test_rows = len(test) if test else 0
+        self._test_rows = test.row_weights.sum() if test else 0
         if test:
-            self.booster.add_valid(
-                rows.create_valid(test.matrix, test.labels, params=rows.params), "test"
-            )
+            tested = test.sample.matrix, test.sample.labels, test.weights
+            self.booster.add_valid(rows.create_valid(*tested, params=rows.params), "test")
         self._typical = medians(sample.matrix[:: -(-len(sample) // ROWS_FOR_BINS)])
         self._n_classes = len(sample.classes)
         self._details, self._warnings = prepared.details, prepared.warnings

@@ -10,11 +10,13 @@ import numpy as np
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.errors import Notice
 from rarecast_models.evaluation.plan import Plan
-from rarecast_models.learners.fit import Fit, Run
+from rarecast_models.learners.fit import COMMON_ROWS, Fit, Prepared, Run, thinned
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.scorer import Scorer
 
 T = TypeVar("T")
+
+ROWS_AT_ONCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -68,41 +70,63 @@ class Task:
                 done[number] = share
                 self.run.progress(sum(done) / len(done))
 
-            result = work(number, replace(self.run, progress=progress))
+            result = work(number, replace(self._run_of(number), progress=progress))
             progress(1.0)
             return result
 
         return self.map(with_run)
 
-    def _rows(self, number: int) -> Ints | slice:
-        return self.plan.splits[number][0] if number < self.fits - 1 else slice(None)
+    def rows_of(self, number: int) -> Ints:
+        is_served = number == self.fits - 1
+        return np.arange(len(self.plan.sample)) if is_served else self.plan.splits[number][0]
+
+    def _columns(self, number: int) -> Ints | None:
+        return None if self.plan.columns is None else self.plan.columns[number]
+
+    def _run_of(self, number: int) -> Run:
+        if (columns := self._columns(number)) is None:
+            return self.run
+        names, categories = self.run.column_names, self.run.category_names
+        return replace(
+            self.run,
+            column_names=tuple(names[c] for c in columns),
+            category_names=tuple(categories[c] for c in columns),
+        )
 
     def known_classes(self, number: int) -> Ints:
         """In time order, an early fold may come before a class's first row."""
-        return np.flatnonzero(np.bincount(self.plan.sample.labels[self._rows(number)]))
+        return np.flatnonzero(np.bincount(self.plan.sample.labels[self.rows_of(number)]))
 
-    def _within(self, sample: Sample, known: Ints) -> Sample:
-        if len(known) == len(sample.classes):
-            return sample
-        sample = sample.take(np.isin(sample.labels, known))
-        names = tuple(sample.classes[k] for k in known)
-        return replace(sample, labels=np.searchsorted(known, sample.labels), classes=names)
+    def _taken(self, number: int, rows: Ints, seed: int, at_least: float) -> Prepared:
+        """Thinning comes before copying, so a huge table is never copied whole."""
+        whole, known = self.plan.sample, self.known_classes(number)
+        rows = rows[np.isin(whole.labels[rows], known)]
+        kept, weights = thinned(whole.labels[rows], seed, int(min(at_least, len(rows))))
+        sample, names = whole.part(rows[kept], self._columns(number)), whole.classes
+        if len(known) < len(names):
+            labels = np.searchsorted(known, sample.labels)
+            sample = replace(sample, labels=labels, classes=tuple(names[k] for k in known))
+        return Prepared(sample, weights)
 
     def training_rows(self, number: int) -> Sample:
-        return self._within(self.plan.sample.take(self._rows(number)), self.known_classes(number))
+        return self._taken(number, self.rows_of(number), 0, np.inf).sample
 
-    def test_rows(self, number: int) -> Sample | None:
+    def thinned_rows(self, number: int, seed: int) -> Prepared:
+        return self._taken(number, self.rows_of(number), seed, COMMON_ROWS)
+
+    def test_rows(self, number: int, seed: int = 0, at_least: float = np.inf) -> Prepared | None:
+        """With `at_least`, the commonest class is thinned to that many rows."""
         if number == self.fits - 1:
             return None
-        rows = self.plan.sample.take(self.plan.splits[number][1])
-        return self._within(rows, self.known_classes(number))
+        found = self._taken(number, self.plan.splits[number][1], seed, at_least)
+        return found if len(found.sample) else None
 
     def collect(self, fits: list[Fit]) -> CrossFit:
         *folds, served = fits
         n_classes = len(self.plan.sample.classes)
-        scorers = [
-            fit.scorer if len(known) == n_classes else _Widened(fit.scorer, known, n_classes)
-            for fit, known in zip(folds, map(self.known_classes, range(len(folds))), strict=True)
+        scorers: list[Scorer] = [
+            _OfFold(fit.scorer, self._columns(n), self.known_classes(n), n_classes)
+            for n, fit in enumerate(folds)
         ]
         said = {notice.code for notice in served.warnings}
         only_in_folds = {
@@ -125,24 +149,29 @@ class Task:
     def held_out_scores(self, scorers: list[Scorer]) -> Floats:
         """Score each fold's test rows, in the order of `Plan.test_rows`."""
         matrix, splits = self.plan.sample.matrix, self.plan.splits
-        return np.vstack(
-            self.map(lambda f: scorers[f].predict(matrix[splits[f][1]]), range(len(splits)))
-        )
+
+        def of_fold(fold: int) -> Floats:
+            parts = np.array_split(splits[fold][1], len(splits[fold][1]) // ROWS_AT_ONCE + 1)
+            return np.vstack([scorers[fold].predict(matrix[rows]) for rows in parts])
+
+        return np.vstack(self.map(of_fold, range(len(splits))))
 
 
 @dataclass(frozen=True, eq=False)
-class _Widened:
-    """Gives probability 0 to the classes that a fold's fit never saw."""
+class _OfFold:
+    """Shows a fold's fit its own columns, and gives 0 to the classes that it never saw."""
 
     scorer: Scorer
+    columns: Ints | None
     known: Ints
     n_classes: int
 
     holds_rows = False
 
     def predict(self, matrix: Floats) -> Floats:
+        own = matrix if self.columns is None else matrix.take(self.columns, axis=1)
         scores = np.zeros((len(matrix), self.n_classes))
-        scores[:, self.known] = self.scorer.predict(matrix)
+        scores[:, self.known] = self.scorer.predict(own)
         return scores
 
 

@@ -14,7 +14,6 @@ import numpy as np
 
 from rarecast_models.learners.cross_fit import CrossFit, Task
 from rarecast_models.learners.fit import Fit, Run
-from rarecast_models.sample import Sample
 
 # Stop after this many steps, or a fifth of those so far, bring no gain worth serving.
 PATIENCE = 4
@@ -48,13 +47,9 @@ class Learner(Protocol):
         """Return the model as it was after this many steps."""
 
 
-def fit_in_step(
-    task: Task, start: Callable[[Sample, Sample | None, Run], Learner], max_steps: int
-) -> CrossFit:
-    """`start` takes a fit's training rows, its test rows if it has any, and its run."""
-    learners = task.part(0, START_SHARE).map_runs(
-        lambda n, run: start(task.training_rows(n), task.test_rows(n), run)
-    )
+def fit_in_step(task: Task, start: Callable[[int, Run], Learner], max_steps: int) -> CrossFit:
+    """`start` takes a fit's number and its run."""
+    learners = task.part(0, START_SHARE).map_runs(start)
     tuning_folds = [task.plan.folds.tuning_folds(n) for n in range(task.fits)]
     best, lowest = np.ones((task.fits, 2), dtype=int), np.full((task.fits, 2), np.inf)
     settled, chosen = best.T

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rarecast_models.arrays import Floats
+from rarecast_models.arrays import Floats, Ints
 from rarecast_models.errors import Notice
 from rarecast_models.progress import Progress, part_of, unwatched
 from rarecast_models.sample import Sample
@@ -43,6 +43,10 @@ class Prepared:
     details: dict[str, Any] = field(default_factory=dict)
     warnings: list[Notice] = field(default_factory=list)
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.sample)) if self.weights is None else self.weights
+
     def reweighted(self, scorer: Scorer) -> Scorer:
         """Apply the weights after the fit, for an estimator that was fitted without them."""
         if self.weights is None:
@@ -52,15 +56,15 @@ class Prepared:
         )
 
 
-def thinned(sample: Sample, seed: int, at_least: int = COMMON_ROWS) -> Prepared:
-    """Draw from the commonest class, with weights that restore its share."""
-    counts = np.minimum(sample.counts, max(at_least, 10 * np.sort(sample.counts)[-2]))
-    if (counts == sample.counts).all():
-        return Prepared(sample)
-    order = np.random.default_rng(seed).permutation(len(sample))
-    kept = [order[sample.labels[order] == k][:rows] for k, rows in enumerate(counts)]
-    drawn = sample.take(np.sort(np.concatenate(kept)))
-    return Prepared(drawn, (sample.counts / np.maximum(counts, 1))[drawn.labels])
+def thinned(labels: Ints, seed: int, at_least: int = COMMON_ROWS) -> tuple[Ints, Floats | None]:
+    """Draw from the commonest class. Return the rows kept, and weights that restore its share."""
+    every = np.bincount(labels, minlength=2)
+    counts = np.minimum(every, max(at_least, 10 * np.sort(every)[-2]))
+    if (counts == every).all():
+        return np.arange(len(labels)), None
+    order = np.random.default_rng(seed).permutation(len(labels))
+    kept = np.sort(np.concatenate([order[labels[order] == k][:n] for k, n in enumerate(counts)]))
+    return kept, (every / np.maximum(counts, 1))[labels[kept]]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from rarecast_models.gaps import MATTERS, MOST_MISSED, Gaps, needs_gap_model
 from rarecast_models.learners.boosting import MAX_STEPS, Boosting
 from rarecast_models.learners.cross_fit import Task
 from rarecast_models.learners.early_stopping import fit_in_step
-from rarecast_models.learners.fit import Prepared, Run, thinned
+from rarecast_models.learners.fit import COMMON_ROWS, Prepared, Run
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.blend import Blend
 
@@ -40,11 +40,12 @@ def fit_gaps(task: Task, importance: Floats, owners: Ints) -> tuple[Gaps, Bools,
         task = replace(task, plan=replace(plan, splits=plan.splits[-2:], folds=Folds(2, False)))
     odds = np.bincount(owners, weights).astype(np.float64)
 
-    def start(settings: dict[str, Any], train: Sample, test: Sample | None, run: Run) -> Boosting:
-        rng = np.random.default_rng(run.seed)
-        rows = _blanked(thinned(train, run.seed), odds, owners, rng)
-        tested = test and _blanked(Prepared(test), odds, owners, rng, ROWS // 4).sample
-        return Boosting(rows, tested, settings, run.seed)
+    def start(settings: dict[str, Any], number: int, run: Run) -> Boosting:
+        rng, test = np.random.default_rng(run.seed), task.test_rows(number, run.seed, COMMON_ROWS)
+        rows = _blanked(task.thinned_rows(number, run.seed), odds, owners, rng)
+        return Boosting(
+            rows, test and _blanked(test, odds, owners, rng, ROWS // 4), settings, run.seed
+        )
 
     members = [
         fit_in_step(task.part(n / 2, (n + 1) / 2), partial(start, settings), MAX_STEPS)
@@ -73,5 +74,4 @@ def _blanked(
     blank[np.arange(len(chosen)), rng.choice(len(odds), len(chosen), p=odds / odds.sum())] = True
     sample = rows.sample.take(chosen)
     sample.matrix[blank[:, owners]] = np.nan
-    weights = np.ones(len(chosen)) if rows.weights is None else rows.weights[chosen]
-    return Prepared(sample, weights / copies)
+    return Prepared(sample, rows.row_weights[chosen] / copies)

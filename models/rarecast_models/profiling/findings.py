@@ -30,7 +30,7 @@ def column_warnings(columns: dict[str, TypedColumn], roles: Roles) -> list[Notic
 
 def _remarks(name: str, column: TypedColumn, roles: Roles) -> list[Notice]:
     profile, remarks = column.profile, []
-    is_named = roles.has(name, "ignore", "id_column", "group_column")
+    is_named = roles.has(name, "ignore", "id_column", "group_column", "entity_columns")
     if profile.reason and profile.reason != FILLED_AFTERWARDS and not is_named:
         remedy = "" if profile.reason in (CONSTANT, EMPTY_COLUMN) else " List it in keep to use it."
         message = f"Column {shown(name)} {profile.reason}, so it is not a feature.{remedy}"

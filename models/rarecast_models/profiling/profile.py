@@ -1,6 +1,6 @@
 """How a table was read, in the form that is shown to the user and stored."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -52,3 +52,6 @@ class Profile(_Part):
         default_factory=list, description="Columns that name a card, patient or the like."
     )
     event_time: str | None = Field(default=None, description="The column of when a row happened.")
+    history_options: dict[str, Any] | None = Field(
+        default=None, description="The options that would turn history on, while it is off."
+    )

@@ -8,12 +8,13 @@ from rarecast_models.errors import InputError
 from rarecast_models.reading.options import TableOptions
 
 _SINGLE = ("id_column", "group_column", "time_column", "amount_column", "subgroup_column")
-_LISTS = ("ignore", "categorical", "numeric", "keep", "required")
+_LISTS = ("ignore", "categorical", "numeric", "keep", "required", "entity_columns")
 _CONFLICTS = {
     "target": ("ignore", "required", "numeric", *_SINGLE),
     "categorical": ("numeric", "time_column", "amount_column"),
     "id_column": ("keep", "required", "numeric", "time_column", "amount_column", "subgroup_column"),
     "group_column": ("keep", "required", "numeric", "time_column", "amount_column"),
+    "entity_columns": ("target", "keep", "required", "numeric", "time_column", "amount_column"),
     "ignore": ("keep", "required"),
 }
 
@@ -50,6 +51,9 @@ def find_roles(names: Sequence[str], target: str | None, options: TableOptions) 
                     f"Column {shown(min(both))} is named by both {option} and {other}, and cannot "
                     "be both. Remove it from one of them.",
                 )
+    if found["entity_columns"] and not found["time_column"]:
+        message = "entity_columns needs time_column, to tell which of an entity's rows came first."
+        raise InputError("invalid_option", message)
     return Roles(found)
 
 

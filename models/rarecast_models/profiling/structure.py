@@ -38,11 +38,10 @@ class Structure:
 
 
 def find_structure(
-    columns: dict[str, TypedColumn], roles: Roles, labels: Levels | None, groups: Levels | None
+    columns: dict[str, TypedColumn], roles: Roles, labels: Levels | None, named: dict[str, Levels]
 ) -> Structure:
     """Set aside the columns that would mislead. Options decide wherever they name a column."""
-    entities = {} if groups is None else {roles.one("group_column") or "": groups}
-    entities |= _set_aside_entities(columns, roles, labels, entities)
+    entities = named | _set_aside_entities(columns, roles, labels, named)
     codes = [levels.codes for levels in entities.values()]
     time, restarts = roles.one("time_column"), False
     if time is None:
@@ -108,14 +107,15 @@ def _as_category(one: Candidate) -> TypedColumn:
 
 def _set_aside_trends(columns: dict[str, TypedColumn], roles: Roles, time: str) -> None:
     numbers = [c for c in _features(columns, roles, "keep") if c.profile.type == "number"]
-    free = _features(columns, roles, *CHOSEN)
+    free, left = set(_features(columns, roles, *CHOSEN)), len(_features(columns, roles))
     for column in numbers:
-        if len(_features(columns, roles)) == 1:
+        if left == 1:
             return
         if column is columns[time]:
             column.set_aside(EVENT_TIME)
         elif column in free and event_time.follows(column.values, columns[time].values):
             column.set_aside(FOLLOWS_TIME)
+        left -= not column.is_feature
 
 
 def _set_aside_leaks(

@@ -7,16 +7,18 @@ from typing import BinaryIO
 
 import numpy as np
 
-from rarecast_models.arrays import Ints
+from rarecast_models.arrays import Floats, Ints
 from rarecast_models.cells.categories import Levels
+from rarecast_models.cells.hashes import marks_of
 from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
-from rarecast_models.encoding.columns import Column, NumberColumn
+from rarecast_models.encoding.columns import Column, DateColumn, NumberColumn
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.profiling import findings
 from rarecast_models.profiling.convert import EMPTY_COLUMN, TypedColumn, category_profile, unused
 from rarecast_models.profiling.duplicates import count_duplicates, row_hashes
+from rarecast_models.profiling.history_offer import history_options, offer
 from rarecast_models.profiling.inference import IGNORED, NEEDED, type_columns
 from rarecast_models.profiling.labels import (
     check_class_count,
@@ -35,10 +37,18 @@ from rarecast_models.reading.reader import Reader
 
 _OPTIONS, _LIMITS = TableOptions(), Limits()
 _ROWS_AT_ONCE = 4096
+_GROUPING = ("group_column", "entity_columns")
+_NEVER_FEATURES = {
+    "entity_columns": "is one of the entity_columns",
+    "group_column": "is the group_column",
+    "id_column": "is the id_column",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """`marks` are the hashes of the rows' ids, which only history needs."""
+
     profile: Profile
     columns: dict[str, TypedColumn]
     roles: Roles
@@ -46,6 +56,7 @@ class Table:
     labels: Levels | None
     structure: Structure
     subgroups: Levels | None
+    marks: Floats | None = None
 
     @cached_property
     def schema(self) -> Schema:
@@ -65,7 +76,14 @@ class Table:
             amount_column=role("amount_column"),
             subgroup_column=role("subgroup_column"),
             required=tuple(sorted(self.roles.by_option["required"])),
+            history_columns=tuple(
+                name for name in self.columns if self.roles.has(name, "entity_columns")
+            ),
         )
+
+    def levels(self, name: str) -> Levels | None:
+        """Return the values of an entity column or a category."""
+        return self.structure.entities.get(name) or self.columns[name].levels
 
     def rows(self, chosen: Ints) -> Rows:
         """Of the text that was sent, a table keeps only its entities."""
@@ -104,19 +122,19 @@ def read_table(
     )
     reader = Reader(source, expected, options, limits)
     roles = find_roles(reader.names, target, options)
-    raws, set_aside, lines = _read_columns(reader, roles, options, limits)
+    raws, set_aside, lines, marks = _read_columns(reader, roles, options, limits)
     missing, target = keys_of(options.missing), roles.one("target")
-    labels = groups = subgroups = None
+    labels = subgroups = None
     if target is not None:
         labels = read_classes(raws.pop(target), missing, roles.has(target, "categorical"), limits)
         set_aside[target] = TypedColumn(category_profile(target, labels))
     if (name := roles.one("subgroup_column")) is not None:
         subgroups = checked_subgroups(raws[name].levels(NO_CATEGORY | missing), name, limits)
-    if (name := roles.one("group_column")) is not None:
-        groups = _read_groups(raws[name], missing)
-    for option in ("group_column", "id_column"):
-        if (name := roles.one(option)) in raws:
-            set_aside[name] = unused(name, raws.pop(name).empty, f"is the {option}")
+    named = [*roles.by_option["group_column"], *(n for n in raws if roles.has(n, "entity_columns"))]
+    groups = {name: _read_groups(raws[name], missing, roles) for name in dict.fromkeys(named)}
+    for option, reason in _NEVER_FEATURES.items():
+        for name in roles.by_option[option] & raws.keys():
+            set_aside[name] = unused(name, raws.pop(name).empty, reason)
     typed = type_columns(list(raws.values()), lines, reader, roles, options) | set_aside
     columns = {name: typed[name] for name in _listed_names(reader, roles, typed)}
     _check_roles(columns, roles)
@@ -124,39 +142,49 @@ def read_table(
     if target is not None:
         _check_features(columns)
     profile = _profile(reader, columns, roles, labels, lines, structure)
-    return Table(profile, columns, roles, options.missing, labels, structure, subgroups)
+    return Table(profile, columns, roles, options.missing, labels, structure, subgroups, marks)
 
 
 def _read_columns(
     reader: Reader, roles: Roles, options: TableOptions, limits: Limits
-) -> tuple[dict[str, RawColumn], dict[str, TypedColumn], Ints]:
-    """Return the columns that are needed, a note of those that are not, and the rows' lines."""
+) -> tuple[dict[str, RawColumn], dict[str, TypedColumn], Ints, Floats | None]:
+    """Return the columns that are needed, a note of the others, and the rows' lines and marks."""
     names = reader.names
     skipped = {
         position: "is the id_column" if roles.has(name, "id_column") else IGNORED
         for position, name in enumerate(names)
-        if roles.has(name, "ignore", "id_column") and not roles.has(name, "group_column", *NEEDED)
+        if roles.has(name, "ignore", "id_column") and not roles.has(name, *_GROUPING, *NEEDED)
     }
     kept = [position for position in range(len(names)) if position not in skipped]
-    as_text = {at for at in kept if roles.has(names[at], "target", "categorical", "group_column")}
+    as_text = {at for at in kept if roles.has(names[at], "target", "categorical", *_GROUPING)}
     collector = Collector(reader, kept, as_text)
+    marked = [at for at, name in enumerate(names) if roles.has(name, "id_column")]
+    marks = []
     for number, batch in enumerate(reader.batches()):
         if number == 1 and (target := roles.one("target")) is not None:
             check_class_count(reader, batch, target, keys_of(options.missing), limits)
         collector.add(batch)
+        if marked and options.entity_columns:
+            marks.append(marks_of(batch.texts(marked)))
     raws = collector.finish()
     empty = collector.empty.tolist()
     notes = {names[at]: unused(names[at], empty[at], reason) for at, reason in skipped.items()}
-    return raws, notes, collector.lines
+    return raws, notes, collector.lines, np.concatenate(marks) if marks else None
 
 
-def _read_groups(column: RawColumn, missing: frozenset[str]) -> Levels:
+def _read_groups(column: RawColumn, missing: frozenset[str], roles: Roles) -> Levels:
     levels = column.levels(NO_LABEL | missing)
-    if len(levels.names) < 2:
+    if len(levels.names) < 2 and roles.has(column.name, "group_column"):
         raise InputError(
             "wrong_column_type",
             f"The group_column {shown(column.name)} has fewer than two groups, so the rows cannot "
             "be split by it. Name another column, or leave the option out.",
+        )
+    if levels.counts.max(initial=0) < 2 and roles.has(column.name, "entity_columns"):
+        raise InputError(
+            "wrong_column_type",
+            f"No value of {shown(column.name)} has two rows, so it has no history. Name a column "
+            "such as a card or a patient in entity_columns, and a row's own id in id_column.",
         )
     return levels
 
@@ -173,6 +201,10 @@ def _check_roles(columns: dict[str, TypedColumn], roles: Roles) -> None:
         if (name := roles.one(option)) is not None and columns[name].spec is None:
             message = f"The {option} {shown(name)} is empty. Fill it in, or leave the option out."
             raise InputError("wrong_column_type", message)
+    time = columns[roles.one("time_column") or ""] if roles.one("entity_columns") else None
+    if time and isinstance(time.spec, DateColumn) and not time.spec.has_date:
+        message = f"The time_column {shown(time.spec.name)} has times of day alone. History needs"
+        raise InputError("wrong_column_type", f"{message} dates, or a number that keeps rising.")
     for name in sorted(roles.by_option["required"]):
         if not columns[name].is_feature:
             message = f"The required column {shown(name)} {columns[name].profile.reason}."
@@ -201,6 +233,9 @@ def _profile(
 ) -> Profile:
     features = [column for column in columns.values() if column.is_feature]
     times = [columns[structure.time]] if structure.time else []
+    # With history, equal rows of different entities have different features.
+    named = (v for name, v in structure.entities.items() if roles.has(name, "entity_columns"))
+    whose = [levels.codes.astype(np.float64) for levels in named]
     warnings: list[Notice] = [*reader.warnings, *findings.column_warnings(columns, roles)]
     profile = Profile(
         rows=len(lines),
@@ -211,10 +246,13 @@ def _profile(
         entities=list(structure.entities),
         event_time=structure.time,
         duplicates=count_duplicates(
-            row_hashes((c.values for c in (*features, *times)), len(lines))
+            row_hashes([*(c.values for c in (*features, *times)), *whose], len(lines))
         ),
     )
     profile.warnings += findings.duplicate_warnings(profile.duplicates)
+    if not roles.one("entity_columns") and (offered := history_options(columns, structure)):
+        profile.history_options = offered
+        profile.warnings.append(offer(offered, columns))
     if labels is not None:
         profile.classes = dict(zip(labels.names, labels.counts.tolist(), strict=True))
         profile.unlabelled = len(lines) - int(labels.counts.sum())

@@ -9,6 +9,7 @@ from rarecast_models.cells.text import DateOrder, DecimalMark
 from rarecast_models.errors import Notice
 
 FileFormat = Literal["csv", "parquet", "xlsx"]
+MOST_ENTITY_COLUMNS = 8
 
 # The options that describe one file, and for each format those of them that it has no use for.
 READING_OPTIONS = (
@@ -84,6 +85,12 @@ class TableOptions(BaseModel):
         default=None,
         description="Rows that share this value (a patient, a card) stay on one side of every "
         "split. Never a feature.",
+    )
+    entity_columns: tuple[str, ...] = Field(
+        default=(),
+        max_length=MOST_ENTITY_COLUMNS,
+        description="Columns such as a card or a patient, whose earlier rows give history "
+        "features. Needs time_column. Never features themselves.",
     )
     time_column: str | None = Field(
         default=None, description="A number or datetime column that puts the rows in time order."

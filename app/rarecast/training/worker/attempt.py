@@ -14,13 +14,14 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from rarecast.datasets import datasets
+from rarecast.decisions import seeding
 from rarecast.infra import loose_files
 from rarecast.infra.db import Database
 from rarecast.infra.errors import ServiceError
 from rarecast.infra.settings import Settings
 from rarecast.infra.tables import Candidate, Job, Version, new_id
 from rarecast.infra.telemetry import log_event
-from rarecast.registry import model_files, versions
+from rarecast.registry import log_settings, model_files, versions
 from rarecast.registry.model_files import FittedColumns
 from rarecast.training import jobs
 from rarecast.training.job_request import JobRequest
@@ -74,6 +75,7 @@ class _Attempt:
         self._job, self._settings, self._db, self._stopping = job, settings, db, stopping
         self._folders: list[str] = []
         self._progress = 0.0
+        self._seeded: str | None = None
 
     def run(self) -> None:
         try:
@@ -100,6 +102,8 @@ class _Attempt:
         ]
         for folder in set(self._folders).difference(*owned):
             loose_files.discard(session, folder)
+        if self._seeded and not jobs.active(session, Job.model == self._seeded):
+            log_settings.detach_if_unowned(session, self._seeded)
 
     def _fail(self, failure: FailedError) -> None:
         reason = {"error": failure.message.replace("\0", ""), "error_code": failure.code}
@@ -121,7 +125,11 @@ class _Attempt:
         log_event("job succeeded", job=self._job.id)
 
     def _train(self, request: JobRequest, name: str) -> None:
-        job, columns = self._job, self._fit(request, request.methods[0], 0, 1)
+        has_history = bool(request.options.get("entity_columns"))
+        job, columns = self._job, self._fit(request, request.methods[0], 0, 1 - 0.1 * has_history)
+        if has_history:
+            self._seeded = name
+            self._in_child("seed", (name, columns), 0.9, 1, None)
 
         def publish(session: Session) -> None:
             versions.lock_name(session, name)
@@ -129,6 +137,8 @@ class _Attempt:
             version = versions.add_version(
                 session, job.actor, name, columns, job.id, request.promote
             )
+            if has_history:
+                seeding.turn_on(session, job.actor, name, job.dataset)
             jobs.get(session, job.id).version = version.version
 
         _commit(self._db, publish)

@@ -1,10 +1,11 @@
-"""The work that runs in a child process. It writes files, but never to the database."""
+"""The work that runs in a child process. It publishes nothing itself."""
 
 from collections.abc import Iterator
 from functools import partial
 from time import monotonic
 
 from rarecast.datasets import datasets
+from rarecast.decisions import seeding
 from rarecast.decisions.retraining import TrainingTable, training_table
 from rarecast.infra.resources import Resources
 from rarecast.infra.settings import Settings
@@ -50,6 +51,24 @@ def fit(
     trained.report.provenance.log_rows = found.log_rows
     progress(0.98, "saving")
     return retry(lambda: model_files.write(storage, folder, trained, dataset.id, options))
+
+
+def seed(settings: Settings, name: str, columns: FittedColumns, progress: StageProgress) -> None:
+    resources, fitted = Resources(settings), Candidate(**columns)
+
+    def fill() -> None:
+        model = model_files.read_model(resources.storage, fitted)
+        seeding.seed(
+            resources,
+            name,
+            model,
+            fitted.dataset,
+            fitted.options,
+            lambda share: progress(share, "remembering"),
+        )
+
+    progress(0.0, "remembering")
+    retry(fill)
 
 
 def rank(

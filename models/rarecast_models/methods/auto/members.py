@@ -26,35 +26,32 @@ MAX_DENSE_CELLS = 30_000_000
 MAX_EXTRA_TREES_ROWS = 5000
 
 
-def _row_weights(prepared: Prepared) -> Floats:
-    return np.ones(len(prepared.sample)) if prepared.weights is None else prepared.weights
-
-
 def _losses(probabilities: Floats, test: Prepared) -> Losses:
     right = probabilities[np.arange(len(test.sample)), test.sample.labels]
-    return Losses.both(float(-np.log(right + 1e-15) @ _row_weights(test)))
+    return Losses.both(float(-np.log(right + 1e-15) @ test.row_weights))
 
 
-def _thinned_test(test: Sample | None, seed: int) -> Prepared | None:
-    return thinned(test, seed, COMMON_TEST_ROWS) if test else None
+def _rows(task: Task, number: int, seed: int) -> tuple[Prepared, Prepared | None]:
+    return task.thinned_rows(number, seed), task.test_rows(number, seed, COMMON_TEST_ROWS)
 
 
 def _lightgbm(task: Task, seed: int) -> CrossFit:
-    def start(train: Sample, test: Sample | None, run: Run) -> boosting.Boosting:
-        settings = {"num_leaves": 24, "learning_rate": 0.05}
-        return boosting.Boosting(thinned(train, seed), test, settings, seed)
-
-    return fit_in_step(task, start, boosting.MAX_STEPS)
+    settings = {"num_leaves": 24, "learning_rate": 0.05}
+    return fit_in_step(
+        task,
+        lambda n, run: boosting.Boosting(*_rows(task, n, seed), settings, seed),
+        boosting.MAX_STEPS,
+    )
 
 
 class _SymmetricTrees:
     ROUNDS_PER_STEP, MAX_STEPS = 20, 60
 
-    def __init__(self, train: Sample, test: Sample | None, seed: int) -> None:
-        rows, self._test = thinned(train, seed), _thinned_test(test, seed)
+    def __init__(self, rows: Prepared, test: Prepared | None, seed: int) -> None:
+        self._test = test
         self._booster = SymmetricBoosting(
             rows.sample,
-            _row_weights(rows),
+            rows.row_weights,
             self._test.sample if self._test else None,
             Growth(),
             seed,
@@ -73,19 +70,21 @@ class _SymmetricTrees:
 
 def _symmetric_trees(task: Task, seed: int) -> CrossFit:
     return fit_in_step(
-        task, lambda train, test, run: _SymmetricTrees(train, test, seed), _SymmetricTrees.MAX_STEPS
+        task, lambda n, run: _SymmetricTrees(*_rows(task, n, seed), seed), _SymmetricTrees.MAX_STEPS
     )
 
 
 class _Network:
     HIDDEN, PIECES, MAX_STEPS = (96, 48), 6, 60
 
-    def __init__(self, train: Sample, test: Sample | None, seed: int, epochs_per_step: int) -> None:
-        rows, self._test = thinned(train, seed).sample, _thinned_test(test, seed)
+    def __init__(
+        self, train: Prepared, test: Prepared | None, seed: int, epochs_per_step: int
+    ) -> None:
+        rows, self._test = train.sample, test
         self._embedding = piecewise_embedding(rows, self.PIECES)
         self._network = Network(self._embedding.apply(rows.matrix), rows.labels, self.HIDDEN, seed)
         # The draw is corrected afterwards, since weights would only make the steps noisier.
-        self._shift = np.log(train.counts / rows.counts)
+        self._shift = np.log(np.bincount(rows.labels, train.row_weights) / rows.counts)
         if self._test:
             self._test_points = self._embedding.apply(self._test.sample.matrix).astype(np.float32)
         self._epochs = epochs_per_step
@@ -111,17 +110,17 @@ class _Network:
 def _network(task: Task, seed: int) -> CrossFit:
     epochs = 2 if len(task.plan.sample) < 4000 else 1
     return fit_in_step(
-        task, lambda train, test, run: _Network(train, test, seed, epochs), _Network.MAX_STEPS
+        task, lambda n, run: _Network(*_rows(task, n, seed), seed, epochs), _Network.MAX_STEPS
     )
 
 
 def _logistic(task: Task, seed: int) -> CrossFit:
-    def build(train: Sample, run: Run) -> Fit:
-        rows = thinned(train, seed)
+    def build(number: int) -> Fit:
+        rows = task.thinned_rows(number, seed)
         embedding = piecewise_embedding(rows.sample, 3)
         return Fit(rows.reweighted(fit_logistic(rows.sample, 0.3, embedding=embedding)))
 
-    return fit_each(task, build)
+    return task.collect(task.map_runs(lambda number, run: build(number)))
 
 
 def _extra_trees(task: Task, seed: int) -> CrossFit:
@@ -135,7 +134,7 @@ def _extra_trees(task: Task, seed: int) -> CrossFit:
 
 
 def _fits_densely(sample: Sample) -> bool:
-    rows = thinned(sample, 0).sample
+    rows = sample.take(thinned(sample.labels, 0)[0])
     return len(rows) * len(piecewise_embedding(rows, _Network.PIECES).column) <= MAX_DENSE_CELLS
 
 

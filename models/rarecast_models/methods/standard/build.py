@@ -25,7 +25,7 @@ TREES_AT_ONCE = 5
 
 
 def cross_fit(rebalance: Rebalance, task: Task, parameters: EstimatorParameters) -> CrossFit:
-    def start(train: Sample, test: Sample | None, run: Run) -> Boosting:
+    def start(train: Sample, test: Prepared | None, run: Run) -> Boosting:
         prepared = rebalance(train, parameters, run)
         rebalanced = prepared.sample is not train or prepared.weights is not None
         return Boosting(prepared, test, _settings(parameters), run.seed, rebalanced)
@@ -45,7 +45,9 @@ def cross_fit(rebalance: Rebalance, task: Task, parameters: EstimatorParameters)
     if parameters.estimator != "lightgbm":
         return fit_each(task, build)
     if parameters.n_estimators is None:
-        return fit_in_step(task, start, MAX_STEPS)
+        return fit_in_step(
+            task, lambda n, run: start(task.training_rows(n), task.test_rows(n), run), MAX_STEPS
+        )
     return fit_each(task, boost)
 
 

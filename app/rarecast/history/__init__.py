@@ -1,0 +1,1 @@
+"""The memory of each card or patient, which history features are worked out from."""

@@ -1,0 +1,1 @@
+"""Features of what a card, terminal or patient did before."""
