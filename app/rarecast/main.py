@@ -32,10 +32,8 @@ async def _lifespan(service: Service) -> AsyncIterator[None]:
         _drain_on(number, service)
     # A thread that is busy with a large request holds up a small one for at most this long.
     sys.setswitchinterval(0.0005)
-    # What the imports made lives for ever, and a batch's records and answers form no cycles.
-    # Scanning either for garbage would only cause pauses.
+    # What the imports made lives for ever. Scanning it for garbage would only cause pauses.
     gc.freeze()
-    gc.set_threshold(50_000)
     async with service.running():
         yield
 

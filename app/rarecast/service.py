@@ -30,7 +30,7 @@ from rarecast.serving.model_cache import (
 )
 from rarecast.serving.scoring import Observers
 
-SAVE_SECONDS = 2.0
+SAVE_SECONDS, CHECKPOINT_SECONDS = 2.0, 0.5
 # Often, so that no one flush holds up the event loop.
 FLUSH_SECONDS = 0.02
 
@@ -40,7 +40,7 @@ class Service(Resources):
         super().__init__(settings)
         self.queue = job_queue.client(self.db)
         self.keys = KeyCache(self.db, settings.outage_grace_seconds)
-        direct = Direct(self.db)
+        self._direct = direct = Direct(self.db)
         self.models = ModelCache(self.db, self.storage, direct, settings)
         self.drift, self.stats = DriftMonitor(self.db, self.models), RequestStats()
         self._counters = DeferredObservers(self.drift.observe, LabelCounts)
@@ -84,6 +84,7 @@ class Service(Resources):
         run_periodically(self.keys.refresh, REFRESH_SECONDS, stopped)
         run_periodically(self.models.refresh, REFRESH_SECONDS, stopped)
         run_periodically(self.drift.save, SAVE_SECONDS, stopped)
+        run_periodically(self._direct.checkpoint, CHECKPOINT_SECONDS, stopped)
         try:
             yield
         finally:

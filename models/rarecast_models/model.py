@@ -29,7 +29,11 @@ class Reason(BaseModel):
     feature: str
     value: str | float | bool | None
     contribution: float = Field(description="To the log odds of the predicted class.")
-    text: str | None = Field(default=None, description="A history feature's value, in words.")
+    text: str | None = Field(
+        default=None,
+        description="A history feature's value, in words.",
+        exclude_if=lambda text: text is None,
+    )
 
 
 class Predictions(NamedTuple):

@@ -21,7 +21,7 @@ def test_each_option_is_explained_once():
 
 def test_each_code_is_explained_once():
     root, parts = Path(rarecast_models.__file__).parent, "cells reading encoding profiling features"
-    files = [file for part in parts.split() for file in (root / part).glob("*.py")]
+    files = [file for part in parts.split() for file in (root / part).rglob("*.py")]
     source = "".join(file.read_text(encoding="utf-8") for file in files)
     raised = re.findall(r'(?:Error|Notice)\(\s*"(\w+)"', source)
     assert first_column("## Warnings") == sorted(set(raised))

@@ -156,7 +156,7 @@ def test_reasons_are_as_of_then_and_drift_names_the_features(server, name):
     assert [r["contribution"] for r in found["reasons"]] == [
         r["contribution"] for r in answer["reasons"]
     ]
-    assert any("this card's" in (reason["text"] or "") for reason in found["reasons"])
+    assert any("this card's" in reason.get("text", "") for reason in found["reasons"])
     assert set(found["history"]) < set(server.get(f"/models/{name}/drift")["features"])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from itertools import accumulate, chain, pairwise, repeat
+from itertools import chain, repeat
 
 import numpy as np
 import sqlalchemy as sa
@@ -13,15 +13,16 @@ from rarecast.infra.direct import Sql, sql_of
 from rarecast.infra.tables import Timeline
 from rarecast_models.arrays import Ints
 from rarecast_models.cells.hashes import hash_text
-from rarecast_models.features.history.timelines import Timelines, widened, words_for
+from rarecast_models.features.history.packing import pack, unpack
+from rarecast_models.features.history.timelines import Timelines, words_for
 
 SCANNED_AT_ONCE = 1000
 
 _UPSERT = (
-    "INSERT INTO timelines (log, width, key, entries) {} "
-    "ON CONFLICT (key) DO UPDATE SET width = excluded.width, entries = excluded.entries"
+    "INSERT INTO timelines (log, key, entries) {} "
+    "ON CONFLICT (key) DO UPDATE SET entries = excluded.entries"
 )
-_ARRAYS = "SELECT %s, %s, * FROM unnest(%b::bigint[], %b::bytea[])"
+_ARRAYS = "SELECT %s, * FROM unnest(%b::bigint[], %b::bytea[])"
 
 
 @lru_cache(maxsize=1024)
@@ -37,39 +38,26 @@ def _among(sql: Sql, keys: list[int]) -> tuple[str, list[int] | list[list[int]]]
 
 
 def fetch(sql: Sql, memory: Memory, keys: Ints) -> Timelines:
-    """Another process may know of more tracked values, so a wider timeline widens them all."""
     salted = (keys ^ _salt(memory.log)).tolist()
     condition, values = _among(sql, salted)
-    found = sql.execute(f"SELECT key, width, entries FROM timelines WHERE {condition}", values)
-    rows = found.fetchall()
-    width = max([words_for(len(memory.tracking.values)), *[row[1] for row in rows]])
-    by_key = {
-        key: entries if own == width else widened(_words(entries, own), width).tobytes()
-        for key, own, entries in rows
-    }
-    parts = list(map(by_key.get, salted, repeat(b"")))
-    starts = np.array([0, *accumulate(map(len, parts))]) // (8 * width)
-    return Timelines(starts, _words(bytearray().join(parts), width))
-
-
-def _words(content: bytes | bytearray, width: int) -> Ints:
-    return np.frombuffer(content, "<i8").reshape(-1, width)
+    found = sql.execute(f"SELECT key, entries FROM timelines WHERE {condition}", values)
+    parts = list(map(dict(found.fetchall()).get, salted, repeat(b"")))
+    return unpack(parts, words_for(len(memory.tracking.values)))
 
 
 def save(sql: Sql, memory: Memory, keys: Ints, timelines: Timelines) -> None:
     """An empty timeline is deleted."""
-    width, content = timelines.words.shape[1], bytearray(timelines.words.data)
-    parts = [content[a:b] for a, b in pairwise((timelines.starts * (8 * width)).tolist())]
+    parts = pack(timelines)
     by_key = dict(zip((keys ^ _salt(memory.log)).tolist(), parts, strict=True))
     if not all(parts):
         condition, values = _among(sql, [key for key, part in by_key.items() if not part])
         sql.execute(f"DELETE FROM timelines WHERE {condition}", values)
         by_key = {key: part for key, part in by_key.items() if part}
     if by_key and sql.is_sqlite:
-        rows = f"VALUES {'(?1,?2,?,?),' * len(by_key)}"[:-1]
-        sql.execute(_UPSERT.format(rows), [memory.log, width, *chain(*by_key.items())])
+        rows = f"VALUES {'(?1,?,?),' * len(by_key)}"[:-1]
+        sql.execute(_UPSERT.format(rows), [memory.log, *chain(*by_key.items())])
     elif by_key:
-        sql.execute(_UPSERT.format(_ARRAYS), [memory.log, width, [*by_key], [*by_key.values()]])
+        sql.execute(_UPSERT.format(_ARRAYS), [memory.log, [*by_key], [*by_key.values()]])
 
 
 def edit_all(db: Database, memory: Memory, edit: Callable[[Timelines], Timelines]) -> None:

@@ -5,9 +5,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from sqlalchemy import text
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
@@ -15,9 +16,6 @@ from rarecast.infra.db import BUSY_SECONDS, Database
 
 # A commit that is quicker than this may run on the event loop, as handing it over costs as much.
 QUICK_SECONDS = 0.002
-# One commit in this many goes to a thread all the same, since only those empty the write-ahead log.
-QUICK_IN_A_ROW = 100
-_CHECKPOINT_PAGES = 16_000
 
 
 class Sql(NamedTuple):
@@ -44,7 +42,7 @@ class Direct:
 
     def __init__(self, db: Database) -> None:
         self._db, self.lock = db, threading.Lock()
-        self._quick_left, self._holder = 0, 0
+        self._is_quick, self._has_written, self._holder = False, False, 0
         self.errors = (db.engine.dialect.loaded_dbapi.Error, SQLAlchemyError)
 
     @cached_property
@@ -54,7 +52,13 @@ class Direct:
         pooled.detach()
         self._keep_open, connection = pooled, pooled.cursor().connection
         # To check foreign keys, SQLite copies each page that a statement changes. Writers check.
-        for pragma in ("foreign_keys=OFF", "cache_size=-65536", "busy_timeout=0"):
+        pragmas = (
+            "foreign_keys=OFF",
+            "cache_size=-65536",
+            "busy_timeout=0",
+            "wal_autocheckpoint=0",
+        )
+        for pragma in pragmas:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
@@ -65,7 +69,7 @@ class Direct:
 
     def without_waiting(self, work: Callable[[], None]) -> bool:
         """Do work that writes, if SQLite is free and its disk is quick. Return whether it ran."""
-        if not self._quick_left or not self.lock.acquire(blocking=False):
+        if not self._is_quick or not self.lock.acquire(blocking=False):
             return False
         try:
             self._own.execute("BEGIN IMMEDIATE")
@@ -99,20 +103,30 @@ class Direct:
                 yield Sql(connection.cursor().execute, False)
                 connection.commit()
             return
-        own, is_held, left, self._quick_left = self._own, self.is_held, self._quick_left, 0
+        own, self._is_quick = self._own, False
         try:
-            if not is_held:
-                own.execute(f"PRAGMA wal_autocheckpoint={_CHECKPOINT_PAGES}")
+            if not self.is_held:
                 self._begin_when_free()
             yield Sql(own.execute, True)
             started = time.monotonic()
             own.commit()
-            if time.monotonic() - started < QUICK_SECONDS:
-                self._quick_left = left - 1 if is_held else QUICK_IN_A_ROW
+            self._is_quick, self._has_written = time.monotonic() - started < QUICK_SECONDS, True
         finally:
             own.rollback()
-            if not is_held:
-                own.execute("PRAGMA wal_autocheckpoint=0")
+
+    def checkpoint(self) -> None:
+        """Copy SQLite's write-ahead log into the database, while commits go on.
+
+        The log starts afresh only once all of it has been copied, so they wait for the last part.
+        """
+        if self._has_written:
+            with self._db.begin() as session:
+                copy = partial(session.execute, text("PRAGMA wal_checkpoint(PASSIVE)"))
+                for _ in range(2):
+                    copy()
+                with self.lock:
+                    self._has_written = False
+                    copy()
 
     def _begin_when_free(self) -> None:
         # SQLite's own waiting sleeps up to 100 ms at a time, and would lose every turn to others.

@@ -192,7 +192,7 @@ class Log(Base):
 
 
 class Timeline(Base):
-    """One entity's remembered events: `entries` of `width` 64-bit words. `key` is a hash."""
+    """One entity's remembered events, packed. `key` is a hash."""
 
     __tablename__ = "timelines"
     __table_args__ = (Index("ix_timelines_log", "log", "key"),)
@@ -201,7 +201,6 @@ class Timeline(Base):
         BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False
     )
     log: Mapped[int] = mapped_column(ForeignKey("logs.id", ondelete="CASCADE"))
-    width: Mapped[int]
     entries: Mapped[bytes] = mapped_column(LargeBinary)
 
 

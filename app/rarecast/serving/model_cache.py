@@ -18,7 +18,9 @@ from rarecast.infra.settings import Settings
 from rarecast.infra.storage import Storage
 from rarecast.infra.tables import Json, Version
 from rarecast.registry import log_settings, model_files, versions
+from rarecast_models.features.history.packing import pack, unpack
 from rarecast_models.features.history.recall import Recall
+from rarecast_models.features.history.timelines import no_timelines
 from rarecast_models.footprint import array_bytes
 from rarecast_models.model import Model
 
@@ -176,6 +178,8 @@ def _warmed(version: Version, model: Model) -> LoadedModel:
     rows, bins = model.records.from_records([model.schema.example()] * 4), model.reference.bins
     seconds = model.seconds_per_row(rows)
     bins.add(bins.empty(), *model.score(rows)[1:4])
+    if model.features.history:
+        unpack(pack(no_timelines(1, 0)), 4)
     size = array_bytes(model) + OVERHEAD_BYTES
     return LoadedModel(
         version.model, version.version, model, version.options, seconds, size, monotonic()

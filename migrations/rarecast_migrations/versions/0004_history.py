@@ -19,7 +19,6 @@ def upgrade() -> None:
             autoincrement=False,
         ),
         sa.Column("log", sa.Integer(), nullable=False),
-        sa.Column("width", sa.Integer(), nullable=False),
         sa.Column("entries", sa.LargeBinary(), nullable=False),
         sa.ForeignKeyConstraint(["log"], ["logs.id"], name="fk_timelines_log", ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("key", name="pk_timelines"),

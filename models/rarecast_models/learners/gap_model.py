@@ -9,7 +9,7 @@ import numpy as np
 from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.evaluation.plan import Folds
 from rarecast_models.gaps import MATTERS, MOST_MISSED, Gaps, needs_gap_model
-from rarecast_models.learners.boosting import MAX_STEPS, Boosting
+from rarecast_models.learners.boosting import Boosting
 from rarecast_models.learners.cross_fit import Task
 from rarecast_models.learners.early_stopping import fit_in_step
 from rarecast_models.learners.fit import COMMON_ROWS, Prepared, Run
@@ -19,9 +19,10 @@ from rarecast_models.scoring.blend import Blend
 ENOUGH_CASES, COMMON_GAPS = 10, 0.05
 # Small tables are copied until they have about this many rows, each copy with other gaps.
 ROWS, MOST_COPIES = 20_000, 6
+MAX_STEPS = 15
 # Exact splits suit sharp limits, and random ones smooth effects. The model is the mean of both.
-_SETTINGS = {"num_leaves": 12, "learning_rate": 0.1, "max_bin": 127}
-_MEMBERS = (_SETTINGS, _SETTINGS | {"extra_trees": True, "learning_rate": 0.2})
+_SETTINGS = {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 127}
+_MEMBERS = (_SETTINGS, _SETTINGS | {"extra_trees": True, "learning_rate": 0.35})
 
 
 def fit_gaps(task: Task, importance: Floats, owners: Ints) -> tuple[Gaps, Bools, Floats]:

@@ -101,5 +101,5 @@ def _launch(settings: Settings, db: Database, worker_id: str) -> None:
     )
     DBOS.launch()
     DBOS.register_queue(
-        job_queue.QUEUE, worker_concurrency=settings.jobs_at_once, polling_interval_sec=0.1
+        job_queue.QUEUE, worker_concurrency=settings.jobs_at_once, polling_interval_sec=0.25
     )

@@ -4,11 +4,15 @@ import io
 import warnings
 from collections.abc import Iterator
 
+import numpy as np
+
 from rarecast import synthetic
 from rarecast_models import artifact
 from rarecast_models.catalogue.listing import METHODS
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.evaluation.goals import MinRecall
+from rarecast_models.features.history import timelines
+from rarecast_models.features.history.packing import pack, unpack
 from rarecast_models.model import Model
 from rarecast_models.profiling.table import read_table
 from rarecast_models.reading.options import Limits
@@ -29,3 +33,17 @@ def compile_kernels() -> Iterator[str]:
         model.predict([records[0], dict.fromkeys(records[0])], reasons=1)
         list(FileReader(model.schema, io.BytesIO(content), options, Limits()).rows())
         yield method
+    _compile_history()
+    yield "history"
+
+
+def _compile_history() -> None:
+    records, options = (
+        synthetic.payments(30, 40),
+        TrainOptions(folds=2, **synthetic.PAYMENT_HISTORY),
+    )
+    table = read_table(io.BytesIO(synthetic.as_csv(records)), "outcome", options)
+    train(table, "none", options).model.predict(records[:2], reasons=1)
+    nothing = unpack(pack(timelines.no_timelines(1, 0)), 4)
+    rows, times, labels = np.empty(0, np.int64), np.empty(0), np.empty(0, np.bool_)
+    timelines.relabel(*nothing, rows, times, times, labels, labels)

@@ -1,7 +1,7 @@
 """An entity's remembered events, as a small array in time order, and every change made to one.
 
 An entry is one event, or a bucket of neighbouring events that were merged to keep the array small.
-A bucket has the time, mark and values of its last event. These arrays are a stored format.
+A bucket has the time, mark and values of its last event. The layout is a stored format.
 """
 
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rarecast_models.arrays import Bools, Floats, Ints, Singles
 from rarecast_models.kernels.compiling import inline, kernel
 
-# With one or two values, this many entries fit in one page of SQLite.
+# With a few values, this many entries fit in one page of SQLite.
 MOST_ENTRIES = 96
 # The latest events are never merged.
 EXACT = 24
@@ -38,15 +38,6 @@ def words_for(values: int) -> int:
 
 def no_timelines(entities: int, values: int) -> Timelines:
     return Timelines(np.zeros(entities + 1, np.int64), np.empty((0, words_for(values)), np.int64))
-
-
-def widened(words: Ints, width: int) -> Ints:
-    """Give entries room for the values that later versions track. Those are unknown."""
-    if words.shape[1] == width:
-        return words
-    wider = np.full((len(words), 2 * width), np.nan, np.float32).view(np.int64)
-    wider[:, : words.shape[1]] = words
-    return wider
 
 
 @inline
