@@ -6,6 +6,8 @@ python -m benchmarks.quality [--method auto] [--splits 3] [NAME ...]
 import argparse
 import io
 import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,15 +15,23 @@ from sklearn.metrics import f1_score, log_loss
 
 from benchmarks import suite
 from rarecast_models.profiling.table import read_table
+from rarecast_models.reading.options import TableOptions
+from rarecast_models.request import TrainOptions
 from rarecast_models.training import train
 
 
-def fit(rows, method):
+def fit(rows, method, parameters=None, options=None):
     """Train as the service does, on one thread. The CPU time includes reading and the report."""
     file = io.BytesIO(rows.to_csv(index=False).encode())
     started = time.process_time()
-    trained = train(read_table(file, "target"), method, threads=1)
+    table = read_table(file, "target", TableOptions(**options or {}))
+    trained = train(table, method, TrainOptions(parameters=parameters or {}), threads=1)
     return trained, time.process_time() - started
+
+
+def warm_up(method):
+    """Compiling and loading kernels is not fitting. Forked processes keep what is loaded."""
+    fit(suite.load("horse_colic"), method)
 
 
 def scores(truth, labels, probabilities, classes):
@@ -54,13 +64,12 @@ def main():
     parser.add_argument("--method", default="auto")
     parser.add_argument("--splits", type=int, default=3)
     arguments = parser.parse_args()
-    # Compiling and loading kernels is not fitting.
-    fit(suite.load("horse_colic"), arguments.method)
+    warm_up(arguments.method)
     peers = pd.read_csv(suite.SHARED / "suite" / "peers.tsv", sep="\t")
     peers = peers[peers["data"].isin(arguments.names)]
-    ours = pd.DataFrame(
-        {n: run_file(n, arguments.method, arguments.splits) for n in arguments.names}
-    ).T
+    with ProcessPoolExecutor(2) as pool:
+        run = partial(run_file, method=arguments.method, splits=arguments.splits)
+        ours = pd.DataFrame(pool.map(run, arguments.names), index=arguments.names)
     ours["ap_over_autogluon"] = (
         ours["ap"] - peers[peers["peer"] == "autogluon"].set_index("data")["ap"]
     )

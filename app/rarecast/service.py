@@ -13,6 +13,7 @@ from rarecast.decisions.writer import LogWriter
 from rarecast.infra import job_queue
 from rarecast.infra.direct import Direct
 from rarecast.infra.errors import ServiceError
+from rarecast.infra.processes import release_freed_memory
 from rarecast.infra.resources import Resources
 from rarecast.infra.settings import Settings
 from rarecast.infra.telemetry import run_periodically
@@ -85,6 +86,7 @@ class Service(Resources):
         run_periodically(self.models.refresh, REFRESH_SECONDS, stopped)
         run_periodically(self.drift.save, SAVE_SECONDS, stopped)
         run_periodically(self._direct.checkpoint, CHECKPOINT_SECONDS, stopped)
+        run_periodically(release_freed_memory, SAVE_SECONDS, stopped)
         try:
             yield
         finally:

@@ -35,7 +35,7 @@ def fraud(rows: int = 20_000, seed: int = 0) -> Records:
     )
 
 
-def payments(cards: int = 300, days: int = 70, seed: int = 0) -> Records:
+def payments(cards: int = 150, days: int = 70, seed: int = 0) -> Records:
     """Raw payments in time order, whose frauds show only against a card's or terminal's past.
 
     A stolen card spends several times its usual amounts abroad, for a few hours. A skimming

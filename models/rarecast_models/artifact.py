@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import joblib
 import numpy as np
 
-from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn
+from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn, TextColumn
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import rules
@@ -23,13 +23,15 @@ from rarecast_models.features.features import Features
 from rarecast_models.features.history.history import Clock, History, HistoryFeature
 from rarecast_models.gaps import Gaps
 from rarecast_models.model import Model
-from rarecast_models.scoring.blend import Blend
+from rarecast_models.scoring.blend import Blend, Pool
 from rarecast_models.scoring.cascade import Cascade
+from rarecast_models.scoring.constructed import Constructed, Construction
 from rarecast_models.scoring.dense import Dense
 from rarecast_models.scoring.embedding import Embedding
 from rarecast_models.scoring.forest import Forest
 from rarecast_models.scoring.neighbours import Neighbours
 from rarecast_models.scoring.nodes import Nodes
+from rarecast_models.scoring.overruled import Overruled
 from rarecast_models.scoring.reweighted import Reweighted
 from rarecast_models.upgrades import features_of_format_1
 
@@ -46,6 +48,7 @@ _KINDS: dict[str, Any] = {
     "number_column": NumberColumn,
     "category_column": CategoryColumn,
     "date_column": DateColumn,
+    "text_column": TextColumn,
     "held_out": HeldOut,
     "folds": Folds,
     "reference": Reference,
@@ -65,6 +68,10 @@ _KINDS: dict[str, Any] = {
     "embedding": Embedding,
     "neighbours": Neighbours,
     "blend": Blend,
+    "pool": Pool,
+    "constructed": Constructed,
+    "construction": Construction,
+    "overruled": Overruled,
     "cascade": Cascade,
     "reweighted": Reweighted,
 }

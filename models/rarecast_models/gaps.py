@@ -17,9 +17,9 @@ from rarecast_models.features.features import Features
 from rarecast_models.kernels.compiling import kernel
 from rarecast_models.scoring.scorer import Scorer
 
-# Shares of all importance: that gaps may cover before the gap model takes over, and that one
-# feature needs for its gap always to be named.
-MOST_MISSED, MATTERS = 0.02, 0.05
+# Shares of all importance: that gaps may cover before the gap model has a say, that they cover
+# when it has taken over, and that one feature needs for its gap always to be named.
+MOST_MISSED, TAKES_OVER, MATTERS = 0.02, 0.15, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +40,17 @@ class Gaps:
     def any_notable(self, matrix: Floats) -> bool:
         return _any_over(matrix, self._notable)
 
-    def rescore(self, matrix: Floats, *tables: Floats) -> None:
-        """Put the gap model's probabilities into the tables, for the rows that need them."""
+    def rescore(self, matrix: Floats, scores: Floats, probabilities: Floats) -> None:
+        """Replace the scores and probabilities of the rows that need the gap model."""
         if self.scorer is not None and (rows := needs_gap_model(matrix, self.weights)).any():
-            probabilities = self.scorer.predict(matrix[rows])
-            for table in tables:
-                table[rows] = probabilities
+            own = self.scorer.predict(matrix[rows])
+            scores[rows] = probabilities[rows] = self.mix(matrix[rows], own, probabilities[rows])
+
+    def mix(self, matrix: Floats, own: Floats, of_method: Floats) -> Floats:
+        """The gap model is the weaker one, so it counts for less where little is missing."""
+        missed = (np.isnan(matrix) * self.weights).sum(axis=1, keepdims=True)
+        share = np.minimum(missed / TAKES_OVER, 1)
+        return np.asarray(share * own + (1 - share) * of_method)
 
     def warn(self, rows: Rows, matrix: Floats, features: Features) -> None:
         rescored = needs_gap_model(matrix, self.weights)[:, None] & (self.weights > 0)

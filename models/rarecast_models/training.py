@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rarecast_models.arrays import Floats
+from rarecast_models.arrays import Bools, Floats
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import Notice
@@ -20,13 +20,16 @@ from rarecast_models.evaluation.drift import fit_reference
 from rarecast_models.evaluation.goal_report import decide
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.importance import loss_increases
+from rarecast_models.evaluation.plan import Plan
 from rarecast_models.evaluation.scheme import Chosen
 from rarecast_models.features.features import Features
 from rarecast_models.features.training_data import TrainingData, training_data
+from rarecast_models.gaps import Gaps
 from rarecast_models.learners.cross_fit import CrossFit, Task
 from rarecast_models.learners.fit import Run
 from rarecast_models.learners.gap_model import fit_gaps
 from rarecast_models.learners.history_features import once_settled, with_history
+from rarecast_models.learners.word_features import with_words
 from rarecast_models.methods.builders import BUILDERS
 from rarecast_models.model import Model
 from rarecast_models.profiling.table import Table
@@ -74,11 +77,13 @@ def train(
     def task(start: float, stop: float, stage: str) -> Task:
         progress(start, stage)
         own = part_of(lambda share: progress(share, stage), start, stop)
-        run = Run(options.seed, features.names, features.category_names, own)
+        run = Run(options.seed, features.names, features.category_names, own, features.dates)
         return Task(plan, run, threads or os.cpu_count() or 1, started or began)
 
     # The fits run side by side, each on one thread.
     with threadpool_limits(1):
+        if data.texts.size:
+            plan, features = with_words(task(0, 0, "reading"), table, features)
         first = HISTORY_SHARE if table.schema.history_columns else 0
         if first:
             plan, history = with_history(task(0, first, "history"), table, options.time_gap)
@@ -93,8 +98,7 @@ def train(
         later = task(0.85, 0.95, "calibrating")
         later = replace(later, deadline=later.started + GAP_MODEL_UNTIL * budget)
         gaps, gap_rows, scores = fit_gaps(later, importance, np.array(features.owners))
-        held_out.scores[gap_rows] = scores
-        held_out = replace(held_out, gap_rows=gap_rows)
+        held_out = _with_gap_rows(held_out, gaps, gap_rows, scores, plan)
         progress(0.95, "reporting")
         # A method's own rule flags many rows even when it knows nothing.
         goal = choice.goal if options.goal or held_out.tunings[-1].with_signal else "f1"
@@ -172,6 +176,15 @@ def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes
         native_weights=fitted.native_weights,
         training_hashes=np.sort(data.hashes),
     )
+
+
+def _with_gap_rows(held_out: HeldOut, gaps: Gaps, rows: Bools, own: Floats, plan: Plan) -> HeldOut:
+    of_method = np.empty_like(held_out.scores)
+    for fold in np.unique(held_out.fold[rows]):
+        some = rows & (held_out.fold == fold)
+        of_method[some] = held_out.probabilities(some, fold)
+    held_out.scores[rows] = gaps.mix(plan.sample.matrix[plan.test_rows[rows]], own, of_method[rows])
+    return replace(held_out, gap_rows=rows)
 
 
 def _importance(task: Task, fitted: CrossFit, held_out: HeldOut, features: Features) -> Floats:

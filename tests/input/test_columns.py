@@ -53,7 +53,6 @@ def test_only_empty_and_question_mark_are_missing_categories():
         ("txn", [f"T{number:x}" for number in SCATTERED], "id"),
         ("txn", [10**18 + number for number in range(30)], "id"),
         ("InvoiceID", [*SCATTERED, "C17"], "id"),
-        ("note", [f"the patient came back on day {n % 25}" for n in range(30)], "free text"),
         ("x", ["", "NA", "?"], "empty"),
         ("x", [5, "5.0", 5], "one value"),
         ("x", ["F", "f", "F"], "one value"),
@@ -134,11 +133,10 @@ def test_many_merchants_are_a_bounded_category():
     assert "50,000" in warning(table, "many_categories")
     data = training_data(table)
     place = data.features.names.index("x")
-    assert (
-        data.sample.matrix[:, place].max() == len(data.features.category_names[place]) - 1 == 1000
-    )
+    assert data.sample.matrix[:, place].max() == 10_000
+    assert len(data.features.category_names[place]) == 10_001
     encoded = encode(data.features, [{"x": x, "other": "a"} for x in ("Shop 7", "SHOP 49999")])
-    assert (encoded.values[:, place].tolist(), encoded.row_warnings) == ([0, 1000], {})
+    assert (encoded.values[:, place].tolist(), encoded.row_warnings) == ([0, 10_000], {})
 
 
 def test_labels_take_their_commonest_spelling():

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from imblearn.pipeline import make_pipeline
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import GridSearchCV
 
 from rarecast_models.catalogue.c45 import SamplingParameters, TreeParameters
@@ -155,6 +156,19 @@ def test_sampling_says_what_it_did_for_a_tiny_class():
     assert fit.details["counts_after"] == {"a": 18, "b": 6}
     assert fit.details["boundary_rows"] == {"a": 0, "b": 0}
     assert {"no_boundary", "fewer_neighbours"} < {warning.code for warning in fit.warnings}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_sampling_decides_as_its_one_tree_and_ranks_more_finely(classes):
+    sample, new = (mixed_sample(seed, 2000, classes=classes) for seed in (0, 1))
+    parameters, run = SamplingParameters(), run_for(sample)
+    published = build_tree(resample(sample, parameters, run.seed).sample, parameters, run)
+    coarse = published.scorer.predict(new.matrix)
+    fine = build_sampling(sample, parameters, run).scorer.predict(new.matrix)
+    assert np.array_equal(fine.argmax(axis=1), coarse.argmax(axis=1))
+    is_rare = np.eye(classes)[new.labels, 1:]
+    precisions = [average_precision_score(is_rare, own[:, 1:]) for own in (fine, coarse)]
+    assert precisions[0] > precisions[1] + 0.03
 
 
 def test_sampler_follows_its_seed_and_invents_no_category():

@@ -28,6 +28,7 @@ CASES = [pytest.param((name, SMALL.get(name, {})), id=name) for name in METHODS]
     for name in ("class_weight", "smote")
     for e in ESTIMATORS
 ]
+CASES.append(pytest.param(("c45_sampling", {"estimator": "lightgbm"}), id="c45_sampling-lightgbm"))
 
 
 @pytest.fixture(params=CASES)
@@ -98,8 +99,7 @@ def test_three_classes_with_gaps_repeat_exactly_and_survive_saving(train):
     content = artifact.dumps(first.model)
     assert content == artifact.dumps(second.model)
     assert first.report.metrics == second.report.metrics
-    # That method's tree has about ten leaves here, too few steps for a high average precision.
-    assert first.report.metrics.average_precision > 0.45 or first.report.method == "c45_sampling"
+    assert first.report.metrics.average_precision > 0.45
     assert min(of_class.roc_auc for of_class in first.report.metrics.per_class.values()) > 0.8
     expected = first.model.predict(rows[:40])
     loaded = artifact.loads(content, Model)

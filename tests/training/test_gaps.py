@@ -101,3 +101,13 @@ def test_wild_values_are_flagged_despite_faulty_training_rows(trained, change):
 def test_new_ordinary_rows_are_next_to_never_flagged(trained):
     answers = trained.model.predict(patients(20_000, 3))
     assert sum("warnings" in answer for answer in answers) < 20
+
+
+def test_a_new_merchant_is_left_to_a_method_that_has_seen_many_only_once():
+    rng = np.random.default_rng(0)
+    merchant = np.where(rng.random(2000) < 0.1, np.arange(100, 2100), rng.integers(20, size=2000))
+    sick = rng.random(2000) < np.where(merchant < 4, 0.5, 0.02)
+    rows = rows_of(shop=[f"M{m}" for m in merchant], y=sick * 1)
+    assert fit(rows, keep=["shop"], folds=3).report.gap_model_for == []
+    regulars = [row for row, m in zip(rows, merchant, strict=True) if m < 20]
+    assert fit(regulars, keep=["shop"], folds=3).report.gap_model_for == ["shop"]

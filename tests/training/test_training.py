@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from rarecast.synthetic import as_csv
 from rarecast_models import TrainOptions, read_table, train
@@ -138,8 +139,11 @@ def test_auto_with_no_time_left_fits_one_member_briefly_and_says_so():
 
 def test_blend_weights_share_among_equals_and_drop_the_useless():
     rng = np.random.default_rng(0)
-    good = rng.uniform(0.7, 1, (3000, 2))
-    weights = blend_weights(np.column_stack([good, rng.uniform(0.2, 0.6, 3000)]), np.ones(3))
+    cause, views = rng.normal(size=3000), rng.normal(size=(3, 3000))
+    labels = (rng.random(3000) < expit(3 * cause - 2)) * 1
+    chances = expit(3 * (cause * [[1], [1], [0]] + 0.3 * views) - 2)
+    scores = np.stack([1 - chances, chances], axis=2)
+    weights = blend_weights(scores, labels, np.ones(3000), np.ones(3))
     assert weights == pytest.approx([0.5, 0.5, 0], abs=0.08)
     assert weights[2] == 0
 

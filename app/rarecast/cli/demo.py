@@ -42,7 +42,7 @@ def demo(
 
 
 def _train(client: Client, name: str, table: bytes, columns: list[str], options: Any) -> Any:
-    options = json.dumps({"id_column": columns[0]} | options)
+    options = json.dumps({"id_column": columns[0], "parameters": {"effort": "quick"}} | options)
     form = {"name": name, "target": columns[-1], "options": options}
     job = client.call("POST", "/train", data=form, files={"file": (f"{name}.csv", table)})
     return client.trained(job)

@@ -1,5 +1,6 @@
 """Starting processes, and seeing that none outlives its parent, even after kill -9."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -53,3 +54,9 @@ def supervised_worker() -> Iterator[None]:
             worker.communicate(timeout=10)
         except subprocess.TimeoutExpired:
             worker.kill()
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what a large table has freed, unless it is told to give it back."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(32 * 2**20)

@@ -1,11 +1,20 @@
 """The default method."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from rarecast_models.catalogue.entry import Method, Parameters
 
+Effort = Literal["quick", "default", "thorough"]
+
 
 class AutoParameters(Parameters):
+    effort: Effort = Field(
+        default="default",
+        description="quick takes about a third of the time. thorough fits more members, and all of "
+        "them on a large table too.",
+    )
     time_budget: float | None = Field(
         default=None,
         ge=1,
@@ -16,7 +25,7 @@ class AutoParameters(Parameters):
 
 METHOD = Method(
     "auto",
-    "A blend of two kinds of boosted trees, a small network and simpler models, weighted by "
-    "held-out log loss. The most accurate choice for most tables.",
+    "A blend of boosted trees, networks and simpler models, on the columns and on features "
+    "constructed from them. The most accurate choice for most tables.",
     AutoParameters,
 )

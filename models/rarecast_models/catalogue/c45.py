@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from rarecast_models.catalogue.entry import Method, Parameters
+from rarecast_models.catalogue.standard import Estimator, EstimatorSettings
 
 MaxDepth = Annotated[int, Field(ge=1, le=500, description="Most splits from root to leaf.")]
 MaxCategories = Annotated[
@@ -60,6 +61,14 @@ class SamplingParameters(TreeParameters):
     k_neighbors: int = Field(5, ge=1, le=100, description="SMOTE's number of neighbours.")
 
 
+class SampledParameters(EstimatorSettings, SamplingParameters):
+    """The tree's parameters are always those of the C4.5 trees."""
+
+    estimator: Literal["c45", Estimator] = Field(
+        default="c45", description="The model that is fitted on the resampled rows."
+    )
+
+
 TREE = Method(
     "c45",
     "One decision tree that weighs the classes equally, with rules that can be read.",
@@ -68,5 +77,5 @@ TREE = Method(
 SAMPLING = Method(
     "c45_sampling",
     "Weighted C4.5 after oversampling the rare classes' boundary and thinning the commonest class.",
-    SamplingParameters,
+    SampledParameters,
 )

@@ -1,6 +1,6 @@
 """The methods that weight or resample the rows and then fit an ordinary estimator."""
 
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,19 +8,22 @@ from rarecast_models.catalogue.entry import Method, Parameters
 
 Estimator = Literal["lightgbm", "logistic", "forest", "tree", "knn"]
 
+_TREES: tuple[Estimator, ...] = ("lightgbm", "forest", "tree")
 _USED_BY: dict[str, tuple[Estimator, ...]] = {
     "n_estimators": ("lightgbm", "forest"),
     "num_leaves": ("lightgbm",),
     "learning_rate": ("lightgbm",),
-    "max_depth": ("lightgbm", "forest", "tree"),
-    "min_samples_leaf": ("lightgbm", "forest", "tree"),
     "C": ("logistic",),
     "n_neighbors": ("knn",),
 }
 
 
-class EstimatorParameters(Parameters):
-    estimator: Estimator = Field(default="lightgbm", description="The model that is fitted.")
+class EstimatorSettings(Parameters):
+    """`estimator` is one of `Estimator`, or a method's own."""
+
+    used_by: ClassVar = _USED_BY
+
+    estimator: str
     n_estimators: int | None = Field(
         default=None,
         ge=1,
@@ -29,6 +32,28 @@ class EstimatorParameters(Parameters):
     )
     num_leaves: int = Field(default=24, ge=2, le=4096, description="Leaves per lightgbm tree.")
     learning_rate: float = Field(default=0.05, gt=0, le=1, description="lightgbm's step size.")
+    C: float = Field(default=1.0, ge=1e-9, le=1e9, description="logistic's inverse L2 penalty.")
+    n_neighbors: int = Field(default=5, ge=1, le=1000, description="How many rows vote in knn.")
+
+    @model_validator(mode="after")
+    def _refuse_what_has_no_effect(self) -> Self:
+        for name, estimators in self.used_by.items():
+            changed = getattr(self, name) != type(self).model_fields[name].default
+            if changed and self.estimator not in estimators:
+                raise ValueError(f"{name} is for {' and '.join(estimators)}, not {self.estimator}")
+        return self
+
+    def in_use(self) -> dict[str, Any]:
+        unused = {
+            name for name, estimators in self.used_by.items() if self.estimator not in estimators
+        }
+        return self.model_dump(mode="json", exclude=unused)
+
+
+class EstimatorParameters(EstimatorSettings):
+    used_by: ClassVar = _USED_BY | dict.fromkeys(("max_depth", "min_samples_leaf"), _TREES)
+
+    estimator: Estimator = Field(default="lightgbm", description="The model that is fitted.")
     max_depth: int | None = Field(
         default=None, ge=1, le=1000, description="The depth of each tree. No limit by default."
     )
@@ -38,20 +63,6 @@ class EstimatorParameters(Parameters):
         le=1_000_000,
         description="Fewest rows in a leaf. By default 1, or up to 20 for lightgbm.",
     )
-    C: float = Field(default=1.0, ge=1e-9, le=1e9, description="logistic's inverse L2 penalty.")
-    n_neighbors: int = Field(default=5, ge=1, le=1000, description="How many rows vote in knn.")
-
-    @model_validator(mode="after")
-    def _refuse_what_has_no_effect(self) -> Self:
-        for name, estimators in _USED_BY.items():
-            changed = getattr(self, name) != type(self).model_fields[name].default
-            if changed and self.estimator not in estimators:
-                raise ValueError(f"{name} is for {' and '.join(estimators)}, not {self.estimator}")
-        return self
-
-    def in_use(self) -> dict[str, Any]:
-        unused = {name for name, estimators in _USED_BY.items() if self.estimator not in estimators}
-        return self.model_dump(mode="json", exclude=unused)
 
 
 class OverParameters(EstimatorParameters):

@@ -10,6 +10,7 @@ from typing import ClassVar, Literal
 
 from rarecast_models.cells.categories import TRUTH_WORDS, Vocabulary
 from rarecast_models.cells.dates import ORDERS, Shape, read_moment, shape_of
+from rarecast_models.cells.hashes import hash_text
 from rarecast_models.cells.numbers import is_currency, read_numeral
 from rarecast_models.cells.text import (
     NO_CATEGORY,
@@ -23,7 +24,7 @@ from rarecast_models.cells.text import (
 from rarecast_models.encoding.conventions import Conventions, ambiguous_date, ambiguous_number
 from rarecast_models.errors import InputError, Notice
 
-FeatureType = Literal["number", "category", "datetime"]
+FeatureType = Literal["number", "category", "text", "datetime"]
 Reading = tuple[float, Notice | None]
 
 FINITE = (-sys.float_info.max, sys.float_info.max)
@@ -215,4 +216,23 @@ class DateColumn:
         return values.pop() if values else math.nan
 
 
-Column = NumberColumn | CategoryColumn | DateColumn
+@dataclass(frozen=True)
+class TextColumn:
+    """Its value is a hash of the whole text. Features are made from the text as it was sent."""
+
+    type: ClassVar[FeatureType] = "text"
+
+    name: str
+
+    def describe(self) -> str:
+        return "free text"
+
+    def example(self) -> str:
+        return "example"
+
+    def read(self, text: str, missing: Set[str], conventions: Conventions | None = None) -> Reading:
+        key = key_of(text)
+        return _MISSING if key in NO_CATEGORY or key in missing else (hash_text(key) >> 11, None)
+
+
+Column = NumberColumn | CategoryColumn | TextColumn | DateColumn

@@ -43,14 +43,14 @@ class FileReader:
         target: str | None = None,
         also: Sequence[str] = (),
     ) -> None:
-        expected = [*schema.feature_names, *filter(None, [target])]
+        expected = [*schema.needed_names, *filter(None, [target])]
         self.reader = reader = Reader(source, expected, options, limits)
         self.positions = match_names([*schema.feature_names, *schema.others], reader.names)
         for name in filter(None, (target, *also)):
             self.positions |= match_names([name], reader.names)
         taken = {*self.positions.values(), *reader.header.unnamed}
         self._spare = [name for at, name in enumerate(reader.names) if at not in taken]
-        if absent := [name for name in schema.feature_names if name not in self.positions]:
+        if absent := [name for name in schema.needed_names if name not in self.positions]:
             raise absent_features(absent, self._spare).after("The file's header ")
         self._schema, self._keep_empty_rows = schema, target is None
         self._columns = {
@@ -83,7 +83,9 @@ class FileReader:
         column = self._columns.get(row.column)
         if isinstance(column, NumberColumn | DateColumn):
             return True
-        return row.adds_up and (column is None or column.find(row.word) is None)
+        return row.adds_up and not (
+            isinstance(column, CategoryColumn) and column.find(row.word) is not None
+        )
 
     def _survey(self, batch: Batch) -> None:
         kinds = batch.seen.tolist()

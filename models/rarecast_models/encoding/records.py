@@ -146,7 +146,7 @@ class RecordReader:
         found = match_names(list(self._positions), names)
         taken = set(found.values())
         spare = [name for position, name in enumerate(names) if position not in taken]
-        absent = [name for name in self._schema.feature_names if name not in found]
+        absent = [name for name in self._schema.needed_names if name not in found]
         # One more position keeps itemgetter from returning a bare value.
         pick = itemgetter(*(found.get(name, -1) for name in self._positions), -1)
         return _Match(pick, spare, absent_features(absent, spare) if absent else None)
@@ -162,7 +162,7 @@ class RecordReader:
     def _decode(self) -> Callable[[str | bytes], Any]:
         schema, fields = self._schema, list[Any]()
         numbers = {column.name for column in schema.inputs if isinstance(column, NumberColumn)}
-        required = set(schema.feature_names)
+        required = set(schema.needed_names)
         for name, position in self._positions.items():
             kind = int | float | None if name in numbers else int | float | str | bool | None
             default = msgspec.NODEFAULT if name in required else None

@@ -10,12 +10,12 @@ from rarecast_models.arrays import Floats
 from rarecast_models.cells.text import fold
 from rarecast_models.encoding.columns import FINITE, Column, FeatureType, NumberColumn
 
-_KINDS = ("number", "category", "datetime")
+_KINDS = ("number", "category", "text", "datetime")
 
 
 @dataclass(frozen=True)
 class Feature:
-    """A column that every record must carry."""
+    """A column that every record must carry, unless it is free text."""
 
     name: str
     type: FeatureType
@@ -46,7 +46,7 @@ class Schema:
 
     @cached_property
     def inputs(self) -> list[Column]:
-        """The columns of `Rows.values`: numbers, then categories, then dates, each in name order.
+        """The columns of `Rows.values`: numbers, categories, texts and dates, each in name order.
 
         The order of a file's columns therefore has no effect on the model.
         """
@@ -72,6 +72,11 @@ class Schema:
     @cached_property
     def feature_names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @cached_property
+    def needed_names(self) -> list[str]:
+        """A record may leave out a note, as it may an id."""
+        return [column.name for column in self.columns if column.type != "text"]
 
     @cached_property
     def kept_names(self) -> list[str]:

@@ -21,8 +21,8 @@ from rarecast_models.profiling.subgroups import Subgroups
 class HeldOut:
     """`calibrations` and `native_weights` have an entry per fold, then the served model's.
 
-    The `scores` of `gap_rows` are the gap model's, and need no calibration. `training_hashes` are
-    those of all the table's labelled rows, sorted.
+    The `scores` of `gap_rows` come by the gap model, and need no calibration. `training_hashes`
+    are those of all the table's labelled rows, sorted.
     """
 
     classes: Classes

@@ -60,6 +60,15 @@ class Plan:
     grouped_by: int = 0
     columns: list[Ints] | None = None
 
+    def widened(self, matrix: Floats, by_fit: Sequence[Ints]) -> "Plan":
+        """`matrix` has our columns and then more numbers, of which each fit uses its own."""
+        width = self.sample.matrix.shape[1]
+        kinds = np.append(self.sample.categorical, np.zeros(matrix.shape[1] - width, np.bool_))
+        earlier = self.columns or [np.arange(width)] * len(by_fit)
+        columns = [np.append(old, width + new) for old, new in zip(earlier, by_fit, strict=True)]
+        sample = replace(self.sample, matrix=matrix, categorical=kinds)
+        return replace(self, sample=sample, columns=columns)
+
     def narrowed(self) -> "Plan":
         """Keep the served model's columns. They are moved in place, as the matrix may be huge."""
         assert self.columns is not None
@@ -87,12 +96,13 @@ def make_plan(
     times: Floats | None = None,
     gap: float = 0.0,
     by_group: bool = False,
+    texts: Floats | None = None,
 ) -> Plan:
     """With `times`, entities are held out only if `by_group`. Without, they always are."""
     wanted = folds or (3 if len(sample) > LARGE_TABLE and times is None else 5)
     sample, grouped_by = _group_entities(sample, entities)
     if times is None:
-        sample, warnings = _group_duplicates(sample)
+        sample, warnings = _group_duplicates(sample, texts)
         splits = stratified_folds(sample, wanted, seed)
     else:
         splits, warnings = _time_splits(sample, times, wanted, gap, by_group, seed), _untimed(times)
@@ -142,11 +152,14 @@ def _joined(sample: Sample, more: Ints) -> Sample | None:
     return replace(sample, groups=linked) if np.bincount(linked).max() <= allowed else None
 
 
-def _group_duplicates(sample: Sample) -> tuple[Sample, list[Notice]]:
-    twins = duplicate_groups(sample.matrix)
+def _group_duplicates(sample: Sample, texts: Floats | None) -> tuple[Sample, list[Notice]]:
+    matrix = (
+        np.hstack([sample.matrix, texts]) if texts is not None and texts.size else sample.matrix
+    )
+    twins = duplicate_groups(matrix)
     if len(np.unique(twins)) == len(sample):
         return sample, []
-    if _repeats_by_chance(sample.matrix):
+    if _repeats_by_chance(matrix):
         message = (
             "The features take so few values that equal rows are bound to occur, in new data too. "
             "They were validated as separate cases; set group_column if they are copies."

@@ -87,7 +87,8 @@ def _in_time_order(data: TrainingData, wanted: Wanted, why: str) -> Chosen:
 
 
 def _without_time(data: TrainingData, wanted: Wanted, by_group: bool, why: str) -> Chosen:
-    plan = make_plan(data.sample, wanted.folds, wanted.seed, data.entities if by_group else [])
+    entities = data.entities if by_group else []
+    plan = make_plan(data.sample, wanted.folds, wanted.seed, entities, texts=data.texts)
     if not by_group:
         return Chosen(plan, "stratified", f"Tested on rows drawn at random, because {why}.")
     reason = f"Tested on held-out values of {_entities(data, plan)}, because {why}."

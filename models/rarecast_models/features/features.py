@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.cells.dates import CALENDAR_PARTS, DAY, calendar_parts
+from rarecast_models.cells.text import spell
+from rarecast_models.cells.words import length_of, words_of
 from rarecast_models.encoding.columns import CategoryColumn, Column
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
@@ -14,26 +17,30 @@ from rarecast_models.features.history.history import History
 from rarecast_models.features.history.recall import Recall
 from rarecast_models.kernels.compiling import kernel
 
-AS_IT_IS, DISTANCE = -1, -2
+AS_IT_IS, DISTANCE, LENGTH, WORD = -1, -2, -3, -4
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """For each column of the matrix: its `source` among `schema.inputs`, and the `part` taken.
 
-    A part is AS_IT_IS, a position in CALENDAR_PARTS, or a date's DISTANCE before the event time.
-    The columns of `history` follow those.
+    A part is AS_IT_IS, a position in CALENDAR_PARTS, a date's DISTANCE before the event time, or
+    a text's LENGTH. The last may each flag a WORD of a text, which `words` has. The columns of
+    `history` follow those.
     """
 
     schema: Schema
     source: Ints
     part: Ints
     history: History | None = None
+    words: tuple[int, ...] = ()
 
     def matrix(self, rows: Rows) -> Floats:
         """Where nothing has been looked up, the rows have only one another as their history."""
         values = rows.values
         own = values if self._unchanged else _derive(values, self.source, self.part, self._event)
+        for length, (name, words) in self._texts.items():
+            _read_texts(rows.sent(name), own, length, words)
         if self.history is None:
             return own
         if rows.history is None:
@@ -48,9 +55,28 @@ class Features:
         return Recall(self, self.history.tracking)
 
     def only(self, columns: Ints) -> "Features":
-        """Keep some columns of the matrix, among them all that come from the row itself."""
-        chosen = columns[len(self.source) :] - len(self.source)
-        return replace(self, history=self.history and self.history.only(chosen))
+        """Keep some columns of the matrix. Only words and history features may be left out."""
+        width = len(self.source)
+        own, past = columns[columns < width], columns[columns >= width] - width
+        words = tuple(self.words[column - width] for column in own if self.part[column] == WORD)
+        history = self.history and self.history.only(past)
+        return Features(self.schema, self.source[own], self.part[own], history, words)
+
+    def with_words(self, sources: list[int], words: list[int]) -> "Features":
+        source, part = np.append(self.source, sources), np.append(self.part, [WORD] * len(words))
+        return replace(self, source=source.astype(int), part=part.astype(int), words=tuple(words))
+
+    @cached_property
+    def _texts(self) -> dict[int, tuple[str, dict[int, int]]]:
+        """By the column of a text's length: its name, and the column of each of its words."""
+        flags = list(enumerate(self.words, len(self.source) - len(self.words)))
+        return {
+            length: (
+                self._columns[length].name,
+                {word: at for at, word in flags if self.source[at] == self.source[length]},
+            )
+            for length in np.flatnonzero(self.part == LENGTH).tolist()
+        }
 
     @cached_property
     def _remembered(self) -> list[str]:
@@ -76,11 +102,18 @@ class Features:
     @cached_property
     def names(self) -> tuple[str, ...]:
         titles = {**dict(enumerate(CALENDAR_PARTS)), DISTANCE: f"days to {self.schema.time_column}"}
+        titles[LENGTH], words = "words", (f"has word {word:08x}" for word in self.words)
         own = (
-            column.name if part == AS_IT_IS else f"{column.name} ({titles[part]})"
-            for column, part in zip(self._columns, self.part, strict=True)
+            c.name if part == AS_IT_IS else f"{c.name} ({titles.get(part) or next(words)})"
+            for c, part in zip(self._columns, self.part, strict=True)
         )
         return (*own, *self._remembered)
+
+    @cached_property
+    def dates(self) -> frozenset[str]:
+        """The names of the columns that count days."""
+        pairs = zip(self.names, self.part, strict=False)
+        return frozenset(n for n, part in pairs if part in (DISTANCE, 0))
 
     @cached_property
     def category_names(self) -> tuple[tuple[str, ...], ...]:
@@ -113,9 +146,19 @@ def make_features(schema: Schema, parts: dict[str, tuple[int, ...]]) -> Features
         (position, part)
         for position, column in enumerate(schema.inputs)
         if column not in schema.optional
-        for part in parts.get(column.name, (AS_IT_IS,))
+        for part in parts.get(column.name, (LENGTH if column.type == "text" else AS_IT_IS,))
     ]
     return Features(schema, *np.array(pairs, dtype=np.int64).T.copy())
+
+
+def _read_texts(texts: list[Any], matrix: Floats, length: int, words: dict[int, int]) -> None:
+    """All of a text's columns hold its hash so far, and stay missing where that is."""
+    rows = np.flatnonzero(~np.isnan(matrix[:, length]))
+    matrix[np.ix_(rows, np.array([*words.values()], int))] = 0
+    for row in rows.tolist():
+        matrix[row, length] = length_of(text := spell(texts[row]))
+        for word in words_of(text) & words.keys() if words else ():
+            matrix[row, words[word]] = 1
 
 
 @kernel
@@ -126,7 +169,7 @@ def _derive(values: Floats, source: Ints, part: Ints, event: int) -> Floats:
             value = values[row, source[column]]
             if part[column] == DISTANCE:
                 value = (values[row, event] - value) / DAY
-            elif part[column] != AS_IT_IS and not np.isnan(value):
+            elif part[column] >= 0 and not np.isnan(value):
                 value = calendar_parts(value)[part[column]]
             matrix[row, column] = value
     return matrix

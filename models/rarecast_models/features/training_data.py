@@ -17,7 +17,10 @@ from rarecast_models.sample import Sample
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """The labelled rows, in file order. Datetimes in `times` are seconds since 1970."""
+    """The labelled rows, in file order. Datetimes in `times` are seconds since 1970.
+
+    `texts` has a hash of each free text, by which to tell duplicate rows.
+    """
 
     sample: Sample
     features: Features
@@ -28,6 +31,7 @@ class TrainingData:
     time_restarts: bool
     time_is_relative: bool
     hashes: Hashes
+    texts: Floats
 
 
 def training_data(table: Table) -> TrainingData:
@@ -55,6 +59,7 @@ def training_data(table: Table) -> TrainingData:
         structure.time_restarts,
         structure.time_is_relative,
         hash_rows(rows),
+        rows.values[:, [column.type == "text" for column in schema.inputs]],
     )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -12,7 +12,11 @@ from rarecast_models.errors import Notice
 from rarecast_models.evaluation.plan import Plan
 from rarecast_models.learners.fit import COMMON_ROWS, Fit, Prepared, Run, thinned
 from rarecast_models.sample import Sample
+from rarecast_models.scoring.constructed import Constructed
 from rarecast_models.scoring.scorer import Scorer
+
+if TYPE_CHECKING:
+    from rarecast_models.learners.construction.fitting import FittedConstruction
 
 T = TypeVar("T")
 
@@ -36,7 +40,8 @@ class CrossFit:
 class Task:
     """The fits are numbered by fold; the last is the one on all rows.
 
-    `deadline` is a reading of `time.monotonic`.
+    `deadline` is a reading of `time.monotonic`. With `constructions`, each fit's thinned and test
+    rows have its constructed features, and the served fit's scorer expects them.
     """
 
     plan: Plan
@@ -44,6 +49,7 @@ class Task:
     threads: int
     started: float
     deadline: float = np.inf
+    constructions: "list[FittedConstruction] | None" = None
 
     @property
     def fits(self) -> int:
@@ -70,7 +76,7 @@ class Task:
                 done[number] = share
                 self.run.progress(sum(done) / len(done))
 
-            result = work(number, replace(self._run_of(number), progress=progress))
+            result = work(number, replace(self.run_of(number), progress=progress))
             progress(1.0)
             return result
 
@@ -80,11 +86,11 @@ class Task:
         is_served = number == self.fits - 1
         return np.arange(len(self.plan.sample)) if is_served else self.plan.splits[number][0]
 
-    def _columns(self, number: int) -> Ints | None:
+    def columns_of(self, number: int) -> Ints | None:
         return None if self.plan.columns is None else self.plan.columns[number]
 
-    def _run_of(self, number: int) -> Run:
-        if (columns := self._columns(number)) is None:
+    def run_of(self, number: int) -> Run:
+        if (columns := self.columns_of(number)) is None:
             return self.run
         names, categories = self.run.column_names, self.run.category_names
         return replace(
@@ -102,7 +108,7 @@ class Task:
         whole, known = self.plan.sample, self.known_classes(number)
         rows = rows[np.isin(whole.labels[rows], known)]
         kept, weights = thinned(whole.labels[rows], seed, int(min(at_least, len(rows))))
-        sample, names = whole.part(rows[kept], self._columns(number)), whole.classes
+        sample, names = whole.part(rows[kept], self.columns_of(number)), whole.classes
         if len(known) < len(names):
             labels = np.searchsorted(known, sample.labels)
             sample = replace(sample, labels=labels, classes=tuple(names[k] for k in known))
@@ -112,20 +118,36 @@ class Task:
         return self._taken(number, self.rows_of(number), 0, np.inf).sample
 
     def thinned_rows(self, number: int, seed: int) -> Prepared:
-        return self._taken(number, self.rows_of(number), seed, COMMON_ROWS)
+        if self.constructions is None:
+            return self._taken(number, self.rows_of(number), seed, COMMON_ROWS)
+        # The held-out class rates are those of one draw.
+        rows = self._taken(number, self.rows_of(number), self.run.seed, COMMON_ROWS)
+        return self.constructions[number].for_training(rows)
 
     def test_rows(self, number: int, seed: int = 0, at_least: float = np.inf) -> Prepared | None:
         """With `at_least`, the commonest class is thinned to that many rows."""
         if number == self.fits - 1:
             return None
         found = self._taken(number, self.plan.splits[number][1], seed, at_least)
-        return found if len(found.sample) else None
+        if not len(found.sample):
+            return None
+        return self.constructions[number].for_testing(found) if self.constructions else found
+
+    def on_own_columns(self, number: int, scorer: Scorer) -> Scorer:
+        if self.constructions is None:
+            return scorer
+        return Constructed(self.constructions[number].construction, scorer)
 
     def collect(self, fits: list[Fit]) -> CrossFit:
         *folds, served = fits
         n_classes = len(self.plan.sample.classes)
         scorers: list[Scorer] = [
-            _OfFold(fit.scorer, self._columns(n), self.known_classes(n), n_classes)
+            _OfFold(
+                self.on_own_columns(n, fit.scorer),
+                self.columns_of(n),
+                self.known_classes(n),
+                n_classes,
+            )
             for n, fit in enumerate(folds)
         ]
         said = {notice.code for notice in served.warnings}

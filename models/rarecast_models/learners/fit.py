@@ -22,12 +22,16 @@ COMMON_ROWS = 30_000
 
 @dataclass(frozen=True)
 class Run:
-    """`progress` takes the share of this fit that is done, from 0 to 1."""
+    """`progress` takes the share of this fit that is done, from 0 to 1.
+
+    `dates` names the columns that count days.
+    """
 
     seed: int
     column_names: tuple[str, ...]
     category_names: tuple[tuple[str, ...], ...]
     progress: Progress = unwatched
+    dates: frozenset[str] = frozenset()
 
     def part(self, start: float, stop: float) -> "Run":
         """Return the run for a step that takes this stretch of the fit."""
@@ -65,6 +69,13 @@ def thinned(labels: Ints, seed: int, at_least: int = COMMON_ROWS) -> tuple[Ints,
     order = np.random.default_rng(seed).permutation(len(labels))
     kept = np.sort(np.concatenate([order[labels[order] == k][:n] for k, n in enumerate(counts)]))
     return kept, (every / np.maximum(counts, 1))[labels[kept]]
+
+
+def drawn_by_class(sample: Sample, common: int, rare: int, seed: int) -> Ints:
+    """Draw at most so many rows of the commonest class, and of all the others together."""
+    rng, is_common = np.random.default_rng(seed), sample.labels == sample.counts.argmax()
+    parts = (np.flatnonzero(is_common), common), (np.flatnonzero(~is_common), rare)
+    return np.sort(np.concatenate([rng.permutation(own)[:size] for own, size in parts]))
 
 
 @dataclass(frozen=True)

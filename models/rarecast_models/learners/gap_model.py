@@ -59,8 +59,14 @@ def fit_gaps(task: Task, importance: Floats, owners: Ints) -> tuple[Gaps, Bools,
 
 
 def _has_learnt_gaps(sample: Sample) -> Bools:
-    """A method learns what a column's gaps mean if they are common, or cover enough rare cases."""
+    """A method learns what a column's gaps mean if they are common, or cover enough rare cases.
+
+    An unseen category is a gap too. The rows of one seen only once have shown what that means.
+    """
     share, cases = np.isnan(sample.matrix).mean(axis=0), len(sample) - sample.counts.max()
+    for column in np.flatnonzero(sample.categorical):
+        codes = sample.matrix[:, column]
+        share[column] += (np.bincount(codes[codes >= 0].astype(int)) == 1).sum() / len(sample)
     common = (share >= COMMON_GAPS) & (share * len(sample) >= ENOUGH_CASES)
     return np.asarray(common | (share * cases >= ENOUGH_CASES))
 

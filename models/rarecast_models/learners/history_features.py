@@ -38,10 +38,8 @@ def with_history(task: Task, table: Table, label_delay: float) -> tuple[Plan, Hi
     matrix = np.empty((len(sample), width + len(used)))
     matrix[:, :width] = sample.matrix
     values(used, np.arange(len(sample)), matrix)
-    kinds = np.append(sample.categorical, np.zeros(len(used), np.bool_))
-    columns = [np.append(np.arange(width), width + np.searchsorted(used, own)) for own in by_fit]
-    wider = replace(sample, matrix=matrix, categorical=kinds)
-    return replace(task.plan, sample=wider, columns=columns), every.only(used)
+    plan = task.plan.widened(matrix, [np.searchsorted(used, own) for own in by_fit])
+    return plan, every.only(used)
 
 
 def once_settled(

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rarecast_models.arrays import Floats, Ints, Singles
+from rarecast_models.arrays import Ints, Singles
 from rarecast_models.kernels.compiling import kernel
 
 
@@ -16,7 +16,7 @@ class Network:
 
     def __init__(
         self,
-        points: Floats,
+        points: Singles,
         labels: Ints,
         hidden: tuple[int, ...],
         seed: int,
@@ -25,7 +25,7 @@ class Network:
         decay: float = 0.05,
     ) -> None:
         self._rng = np.random.default_rng(seed)
-        self._points, self._labels = points.astype(np.float32), labels
+        self._points, self._labels = points, labels
         shares = np.bincount(labels) / len(labels)
         self._sizes = np.array([points.shape[1], *hidden, len(shares)])
         self._batch = int(np.clip(len(labels) // 32, 16, 256))

@@ -8,7 +8,7 @@ import numpy as np
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.learners.boosting import Boosting
 from rarecast_models.learners.cross_fit import Task
-from rarecast_models.learners.fit import Prepared
+from rarecast_models.learners.fit import Prepared, drawn_by_class
 from rarecast_models.sample import Sample
 
 COMMON_ROWS, RARE_ROWS = 40_000, 8000
@@ -25,7 +25,9 @@ Values = Callable[[Ints, Ints], Floats]
 
 def select(task: Task, count: int, values: Values, most: int) -> list[Ints]:
     """Return each fit's candidates. They must add to what the sample's own columns tell."""
-    rows = _drawn(task.plan.sample, count, task.run.seed)
+    share = min(max(HEAT / count, 0.25), 1)
+    sizes = int(COMMON_ROWS * share), int(RARE_ROWS * share)
+    rows = drawn_by_class(task.plan.sample, *sizes, task.run.seed)
     entered = [np.arange(count)] * task.fits
     while True:
         everyone = np.unique(np.concatenate(entered))
@@ -35,13 +37,6 @@ def select(task: Task, count: int, values: Values, most: int) -> list[Ints]:
         entered = [np.concatenate(own) for own in zip(*won, strict=True)]
         if is_final:
             return entered
-
-
-def _drawn(sample: Sample, candidates: int, seed: int) -> Ints:
-    rng, share = np.random.default_rng(seed), min(max(HEAT / candidates, 0.25), 1)
-    is_common = sample.labels == sample.counts.argmax()
-    parts = (np.flatnonzero(is_common), COMMON_ROWS), (np.flatnonzero(~is_common), RARE_ROWS)
-    return np.sort(np.concatenate([rng.permutation(own)[: int(n * share)] for own, n in parts]))
 
 
 def _heat(
@@ -55,7 +50,8 @@ def _heat(
     def winners(number: int) -> Ints:
         own = np.flatnonzero(np.isin(heat, entered[number]))
         trains = np.flatnonzero(np.isin(rows, task.rows_of(number)))
-        gains = _gains(drawn.take(trains), matrix[np.ix_(trains, own)], task.run.seed)
+        plain = drawn.part(trains, task.columns_of(number))
+        gains = _gains(plain, matrix[np.ix_(trains, own)], task.run.seed)
         best = np.argsort(-gains, kind="stable")[:most]
         return np.sort(heat[own[best[: max(int((gains > LEAST_GAIN).sum()), 1)]]])
 

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from rarecast_models.catalogue.c45 import SampledParameters
+from rarecast_models.catalogue.standard import EstimatorParameters, EstimatorSettings
 from rarecast_models.learners.cross_fit import CrossFit, Task, fit_each
 from rarecast_models.learners.fit import Fit, Run
 from rarecast_models.methods.auto import build as auto
@@ -26,12 +28,19 @@ def _after(rebalance: standard.Rebalance) -> CrossFitter:
     return partial(standard.cross_fit, rebalance)
 
 
+def _c45_sampling(task: Task, parameters: SampledParameters) -> CrossFit:
+    if parameters.estimator == "c45":
+        return _per_fold(c45.build_sampling)(task, parameters)
+    own = EstimatorParameters(**parameters.model_dump(include=set(EstimatorSettings.model_fields)))
+    return standard.cross_fit(lambda rows, _, run: c45.rebalance(rows, parameters, run), task, own)
+
+
 BUILDERS: dict[str, CrossFitter] = {
     "auto": auto.cross_fit,
     "ksid": _per_fold(ksid.build),
     "baboost": _per_fold(baboost.build),
     "c45": _per_fold(c45.build_tree),
-    "c45_sampling": _per_fold(c45.build_sampling),
+    "c45_sampling": _c45_sampling,
     "ded_knn": _per_fold(ded_knn.build),
     "none": _after(rebalancing.as_they_are),
     "class_weight": _after(rebalancing.class_weight),

@@ -12,7 +12,13 @@ from rarecast_models.cells.dates import ORDERS
 from rarecast_models.cells.numbers import Numeral, missing_numbers
 from rarecast_models.cells.plain_numbers import UNSURE, marks_shown
 from rarecast_models.cells.text import shown
-from rarecast_models.encoding.columns import CategoryColumn, Column, DateColumn, NumberColumn
+from rarecast_models.encoding.columns import (
+    CategoryColumn,
+    Column,
+    DateColumn,
+    NumberColumn,
+    TextColumn,
+)
 from rarecast_models.encoding.conventions import (
     Conventions,
     ambiguous_date,
@@ -25,7 +31,7 @@ from rarecast_models.profiling.raw_columns import RawColumn
 
 EMPTY_COLUMN, CONSTANT = "is empty", "has one value throughout"
 # Categories past the first bound share one code. Past the second they count as unseen.
-MOST_CODES, MOST_NAMES = 1000, 100_000
+MOST_CODES, MOST_NAMES = 10_000, 100_000
 _MEDIAN_ROWS = 20_000
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|dob)(?![a-z]))|[a-z]Date")
 
@@ -39,6 +45,7 @@ class TypedColumn:
     values: Floats = field(default_factory=lambda: np.empty(0))
     warnings: list[Notice] = field(default_factory=list)
     levels: Levels | None = None
+    texts: Levels | None = None
 
     @property
     def is_feature(self) -> bool:
@@ -200,6 +207,14 @@ def category_column(name: str, levels: Levels, values: Floats) -> TypedColumn:
     if len(levels.names) == 1 and not profile.missing:
         column.set_aside(CONSTANT)
     return column
+
+
+def text_column(name: str, texts: Levels) -> TypedColumn:
+    spec = TextColumn(name)
+    values = np.array([*(spec.read(text, set())[0] for text in texts.names), np.nan])[texts.codes]
+    missing = int(np.count_nonzero(texts.codes < 0))
+    profile = ColumnProfile(name=name, type="text", missing=missing, distinct=len(texts.names))
+    return TypedColumn(profile, spec, values, texts=texts)
 
 
 def _summary(values: Floats) -> tuple[int, float, float, float]:

@@ -24,7 +24,7 @@ def find_event_time(features: Sequence[TypedColumn], entities: Sequence[Ints]) -
     ranked = []
     for column in features:
         values, is_date = column.values, isinstance(column.spec, DateColumn)
-        if column.profile.type == "category" or column.profile.missing > len(values) / 10:
+        if column.profile.type in ("category", "text") or column.profile.missing > len(values) / 10:
             continue
         if _could_be_event_date(column) if is_date else could_be_time(column):
             in_order = is_sorted(values)

@@ -12,6 +12,7 @@ from rarecast_models.profiling import convert
 from rarecast_models.profiling.convert import TypedColumn
 from rarecast_models.profiling.guesses import Categories, Dates, Guess, Guesser, Numbers
 from rarecast_models.profiling.identifiers import (
+    FREE_TEXT,
     ROW_NUMBER,
     why_numbers_identify,
     why_texts_identify,
@@ -93,8 +94,11 @@ class _ColumnTyper:
     def _category(self, raw: RawColumn, guess: Categories, chosen: bool) -> TypedColumn:
         words = NO_CATEGORY | self._missing
         missing = raw.empty + int(raw.counts[raw.among(words)].sum())
-        reason = None if chosen else why_texts_identify(raw, missing)
-        if reason is None:
+        is_named = self._roles.has(raw.name, "categorical", *NEEDED)
+        reason = None if is_named else why_texts_identify(raw, missing)
+        if reason == FREE_TEXT:
+            return convert.text_column(raw.name, raw.levels(words))
+        if reason is None or chosen:
             column = convert.category_column(raw.name, raw.levels(words), raw.values)
         else:
             column = convert.unused(raw.name, missing, reason)

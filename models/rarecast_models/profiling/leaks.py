@@ -8,10 +8,11 @@ import numpy as np
 from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.cells.categories import Levels
 from rarecast_models.cells.text import shown
+from rarecast_models.cells.words import occurrences, words_of
 from rarecast_models.errors import Notice
 from rarecast_models.profiling.convert import TypedColumn
 
-_ROWS = 4000
+_ROWS, _TEXTS = 4000, 50_000
 # With fewer rows outside the commonest class, a perfect match can be luck.
 _FEWEST_RARE = 5
 _TOLERANCE = 0.02
@@ -87,6 +88,20 @@ def _markings(column: TypedColumn, labels: Levels, commonest: int) -> Iterator[t
         for purity in (_CERTAIN[0], _SUSPECT[0]):
             telling = (cases >= purity * sizes) & (sizes >= _FEWEST_MARKED)
             yield "has certain values", np.append(telling, False)[column.levels.codes]
+    if column.texts is not None:
+        yield from _by_words(column.texts, labels, commonest)
+
+
+def _by_words(texts: Levels, labels: Levels, commonest: int) -> Iterator[tuple[str, Bools]]:
+    """Such as "confirmed" in an investigator's note."""
+    rows = np.flatnonzero((texts.codes >= 0) & (labels.codes >= 0))
+    rows = rows[:: len(rows) // _TEXTS + 1]
+    words, row, word = occurrences([texts.names[code] for code in texts.codes[rows].tolist()])
+    sizes, cases = np.bincount(word), np.bincount(word, labels.codes[rows][row] != commonest)
+    for purity in (_CERTAIN[0], _SUSPECT[0]):
+        if telling := set(words[(cases >= purity * sizes) & (sizes >= _FEWEST_MARKED)].tolist()):
+            marked = [not telling.isdisjoint(words_of(text)) for text in texts.names]
+            yield "has certain words", np.array([*marked, False])[texts.codes]
 
 
 def rows_to_check(labels: Ints, classes: int) -> Ints:

@@ -8,7 +8,7 @@ from rarecast_models.cells.text import DateOrder, DecimalMark
 from rarecast_models.errors import Notice
 from rarecast_models.reading.options import ReadSettings
 
-ColumnType = Literal["number", "category", "datetime", "unused"]
+ColumnType = Literal["number", "category", "text", "datetime", "unused"]
 
 
 class _Part(BaseModel):

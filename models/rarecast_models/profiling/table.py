@@ -86,7 +86,7 @@ class Table:
         return self.structure.entities.get(name) or self.columns[name].levels
 
     def rows(self, chosen: Ints) -> Rows:
-        """Of the text that was sent, a table keeps only its entities."""
+        """Of the text that was sent, a table keeps only its entities and free texts."""
         columns = [self.columns[column.name].values for column in self.schema.inputs]
         values = np.empty((len(chosen), len(columns)))
         # A few rows at a time stay in the cache while their columns are written.
@@ -96,7 +96,7 @@ class Table:
                 values[some, place] = column[chosen[some]]
 
         def sent(name: str) -> list[str | None]:
-            if (levels := self.structure.entities.get(name)) is None:
+            if (levels := self.structure.entities.get(name) or self.columns[name].texts) is None:
                 return [None] * len(chosen)
             return list(map([*levels.names, None].__getitem__, levels.codes[chosen]))
 

@@ -72,7 +72,7 @@ class TableOptions(BaseModel):
     )
     keep: tuple[str, ...] = Field(
         default=(),
-        description="Columns to use as they are, even if they look like ids, free text, "
+        description="Columns to use as they are, even if they look like ids, "
         "the event time or leaks.",
     )
     required: tuple[str, ...] = Field(

@@ -16,14 +16,14 @@ from typing import Any
 import psutil
 
 from rarecast.infra.errors import ServiceError
-from rarecast.infra.processes import end_with_parent
+from rarecast.infra.processes import end_with_parent, release_freed_memory
 from rarecast.infra.settings import MIB
-from rarecast.infra.telemetry import log, set_up_logging
+from rarecast.infra.telemetry import log, run_periodically, set_up_logging
 from rarecast_models.errors import InputError
 
 # Imported once by the fork server. The worker itself stays small and never loads training code.
 WORK_MODULE = "rarecast.training.worker.fitting"
-POLL_SECONDS = 0.2
+POLL_SECONDS, RELEASE_SECONDS = 0.2, 1.0
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload([__name__, WORK_MODULE])
@@ -116,6 +116,7 @@ def _main(function: str, arguments: tuple[Any, ...], sender: Connection) -> None
     end_with_parent(signal.SIGKILL)
     _yield_to_requests()
     set_up_logging()
+    run_periodically(release_freed_memory, RELEASE_SECONDS, threading.Event())
     # A library's warning may quote a cell, and the user cannot act on it.
     warnings.simplefilter("ignore")
     lock = threading.Lock()

@@ -7,7 +7,7 @@ import numpy as np
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.cells.dates import DAY
 from rarecast_models.cells.text import shown
-from rarecast_models.encoding.columns import DateColumn, NumberColumn
+from rarecast_models.encoding.columns import DateColumn, NumberColumn, TextColumn
 from rarecast_models.features.history import statistics as s
 from rarecast_models.features.history.events import Tracked
 from rarecast_models.features.history.history import Clock, History, HistoryFeature
@@ -78,7 +78,7 @@ def _varying(table: Table, entity: str, earlier: Ints, later: Ints) -> Iterator[
     schema = table.schema
     for name in dict.fromkeys([*schema.feature_names, *schema.entity_columns]):
         column, levels = table.columns[name], table.levels(name)
-        if name in (entity, schema.time_column) or isinstance(column.spec, DateColumn):
+        if name in (entity, schema.time_column) or isinstance(column.spec, DateColumn | TextColumn):
             continue
         values = column.values if levels is None else levels.codes
         first, second = values[earlier], values[later]

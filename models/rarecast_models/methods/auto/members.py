@@ -1,157 +1,107 @@
-"""The learners that `auto` blends. Each is fitted on every fold and on all rows."""
+"""The members of `auto`, and which of them a table gets at each effort."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-from sklearn.ensemble import ExtraTreesClassifier
-
-from rarecast_models.arrays import Floats
-from rarecast_models.learners import boosting
-from rarecast_models.learners.cross_fit import CrossFit, Task, fit_each
-from rarecast_models.learners.early_stopping import Losses, fit_in_step
-from rarecast_models.learners.fit import Fit, Prepared, Run, thinned
-from rarecast_models.learners.logistic import dense_scorer, fit_logistic
-from rarecast_models.learners.network import Network
+from rarecast_models.catalogue.auto import Effort
+from rarecast_models.learners.cross_fit import CrossFit, Task
+from rarecast_models.learners.fit import thinned
 from rarecast_models.learners.piecewise import piecewise_embedding
-from rarecast_models.learners.symmetric_boosting import Growth, SymmetricBoosting
-from rarecast_models.methods.standard.build import grow_forest
+from rarecast_models.learners.sklearn_trees import TreeInputs
+from rarecast_models.methods.auto import learners
 from rarecast_models.sample import Sample
-from rarecast_models.scoring.links import softmax
 
-COMMON_TEST_ROWS = 10_000
+# Rows times columns, after thinning. Above this, the default effort fits only four members.
+LARGE_TABLE = 2_000_000
 # Dense members hold a number per row and axis.
 MAX_DENSE_CELLS = 30_000_000
-# On more rows, extra trees cost the most to fit and serve, and were given next to no weight.
-MAX_EXTRA_TREES_ROWS = 5000
-
-
-def _losses(probabilities: Floats, test: Prepared) -> Losses:
-    right = probabilities[np.arange(len(test.sample)), test.sample.labels]
-    return Losses.both(float(-np.log(right + 1e-15) @ test.row_weights))
-
-
-def _rows(task: Task, number: int, seed: int) -> tuple[Prepared, Prepared | None]:
-    return task.thinned_rows(number, seed), task.test_rows(number, seed, COMMON_TEST_ROWS)
-
-
-def _lightgbm(task: Task, seed: int) -> CrossFit:
-    settings = {"num_leaves": 24, "learning_rate": 0.05}
-    return fit_in_step(
-        task,
-        lambda n, run: boosting.Boosting(*_rows(task, n, seed), settings, seed),
-        boosting.MAX_STEPS,
-    )
-
-
-class _SymmetricTrees:
-    ROUNDS_PER_STEP, MAX_STEPS = 20, 60
-
-    def __init__(self, rows: Prepared, test: Prepared | None, seed: int) -> None:
-        self._test = test
-        self._booster = SymmetricBoosting(
-            rows.sample,
-            rows.row_weights,
-            self._test.sample if self._test else None,
-            Growth(),
-            seed,
-        )
-
-    def step(self) -> Losses:
-        self._booster.boost(self.ROUNDS_PER_STEP)
-        if not self._test:
-            return Losses.both(0.0)
-        return _losses(self._booster.test_probabilities(), self._test)
-
-    def fit_at(self, steps: int) -> Fit:
-        rounds = steps * self.ROUNDS_PER_STEP
-        return Fit(self._booster.forest(rounds), {"n_estimators": rounds})
-
-
-def _symmetric_trees(task: Task, seed: int) -> CrossFit:
-    return fit_in_step(
-        task, lambda n, run: _SymmetricTrees(*_rows(task, n, seed), seed), _SymmetricTrees.MAX_STEPS
-    )
-
-
-class _Network:
-    HIDDEN, PIECES, MAX_STEPS = (96, 48), 6, 60
-
-    def __init__(
-        self, train: Prepared, test: Prepared | None, seed: int, epochs_per_step: int
-    ) -> None:
-        rows, self._test = train.sample, test
-        self._embedding = piecewise_embedding(rows, self.PIECES)
-        self._network = Network(self._embedding.apply(rows.matrix), rows.labels, self.HIDDEN, seed)
-        # The draw is corrected afterwards, since weights would only make the steps noisier.
-        self._shift = np.log(np.bincount(rows.labels, train.row_weights) / rows.counts)
-        if self._test:
-            self._test_points = self._embedding.apply(self._test.sample.matrix).astype(np.float32)
-        self._epochs = epochs_per_step
-        self._history = [self._network.layers()]
-
-    def step(self) -> Losses:
-        for _ in range(self._epochs):
-            self._network.learn_epoch()
-        self._history.append(self._network.layers())
-        if not self._test:
-            return Losses.both(0.0)
-        return _losses(
-            softmax(self._network.logits(self._test_points).astype(np.float64) + self._shift),
-            self._test,
-        )
-
-    def fit_at(self, steps: int) -> Fit:
-        weights, biases = self._history[steps]
-        scorer = dense_scorer(self._embedding, weights, [*biases[:-1], biases[-1] + self._shift])
-        return Fit(scorer, {"epochs": steps * self._epochs})
-
-
-def _network(task: Task, seed: int) -> CrossFit:
-    epochs = 2 if len(task.plan.sample) < 4000 else 1
-    return fit_in_step(
-        task, lambda n, run: _Network(*_rows(task, n, seed), seed, epochs), _Network.MAX_STEPS
-    )
-
-
-def _logistic(task: Task, seed: int) -> CrossFit:
-    def build(number: int) -> Fit:
-        rows = task.thinned_rows(number, seed)
-        embedding = piecewise_embedding(rows.sample, 3)
-        return Fit(rows.reweighted(fit_logistic(rows.sample, 0.3, embedding=embedding)))
-
-    return task.collect(task.map_runs(lambda number, run: build(number)))
-
-
-def _extra_trees(task: Task, seed: int) -> CrossFit:
-    def build(train: Sample, run: Run) -> Fit:
-        forest = ExtraTreesClassifier(
-            criterion="entropy", min_samples_leaf=2, max_features=0.3, random_state=seed
-        )
-        return Fit(grow_forest(forest, Prepared(train), 60, run))
-
-    return fit_each(task, build)
-
-
-def _fits_densely(sample: Sample) -> bool:
-    rows = sample.take(thinned(sample.labels, 0)[0])
-    return len(rows) * len(piecewise_embedding(rows, _Network.PIECES).column) <= MAX_DENSE_CELLS
+# Extra trees try every category's flag, which makes them the slowest to fit.
+MAX_EXTRA_TREES_CELLS = {"quick": 200_000, "default": 1_500_000, "thorough": 3_000_000}
 
 
 @dataclass(frozen=True)
 class Member:
-    """Under a time budget, it starts only with `needs` times the first member's time in hand."""
+    """Under a time budget, it starts only with `needs` times the first member's time in hand.
+
+    A dense member cuts each number into `pieces`.
+    """
 
     name: str
     cross_fit: Callable[[Task, int], CrossFit]
     needs: float
+    is_constructed: bool = False
+    pieces: int = 0
 
 
-def members_for(sample: Sample) -> list[Member]:
+def _network(
+    name: str, fit: "partial[CrossFit]", needs: float, is_constructed: bool = False
+) -> Member:
+    return Member(name, fit, needs, is_constructed, fit.keywords["pieces"])
+
+
+_LIGHTGBM = partial(learners.lightgbm, num_leaves=24, learning_rate=0.05)
+_BAGGED = partial(
+    learners.lightgbm, num_leaves=31, learning_rate=0.04, max_bin=127, lambda_l2=10.0,
+    feature_fraction_bynode=0.25, bagging_fraction=0.6, bagging_freq=1, max_cat_to_onehot=12,
+    cat_l2=30.0,
+)  # fmt: skip
+_SHALLOW = partial(
+    learners.lightgbm, num_leaves=10, learning_rate=0.06, max_bin=63, lambda_l2=10.0,
+    feature_fraction=0.3, feature_fraction_bynode=1.0,
+)  # fmt: skip
+_RANDOM_CUTS = partial(
+    learners.lightgbm, num_leaves=31, learning_rate=0.07, max_bin=63, lambda_l2=5.0,
+    feature_fraction=0.5, feature_fraction_bynode=1.0, extra_trees=True,
+)  # fmt: skip
+_CAUTIOUS = partial(learners.symmetric_trees, rate=0.05, noise=0.4, penalty=10.0, column_share=0.3)
+_SMALL = partial(learners.network, hidden=(96, 48), pieces=6)
+_WIDE = partial(learners.network, hidden=(128, 64), pieces=12, rate=0.002, dropout=0.45, decay=0.5)
+_DEEP = partial(
+    learners.network, hidden=(128, 64, 32), pieces=2, rate=0.002, dropout=0.3, decay=0.3
+)
+
+_BOOSTERS = [
+    Member("lightgbm", _LIGHTGBM, 0.0),
+    Member("symmetric_trees", learners.symmetric_trees, 0.5),
+]
+_LOGISTIC = Member("logistic", learners.logistic, 0.7, pieces=learners.LOGISTIC_PIECES)
+_EXTRA_TREES = Member("extra_trees", learners.extra_trees, 4.0)
+_NETWORK = _network("network", _SMALL, 0.5)
+_LARGE = [
+    *_BOOSTERS,
+    Member("random_cuts", _RANDOM_CUTS, 1.0),
+    _network("deep_network", _DEEP, 1.0),
+]
+_QUICK = [*_BOOSTERS, _NETWORK, _LOGISTIC, _EXTRA_TREES]
+_DEFAULT = [
+    *_BOOSTERS,
+    Member("constructed_symmetric_trees", _CAUTIOUS, 2.5, is_constructed=True),
+    _NETWORK,
+    Member("constructed_lightgbm", _SHALLOW, 2.5, is_constructed=True),
+    _network("constructed_network", _DEEP, 2.5, is_constructed=True),
+    _LOGISTIC,
+    _EXTRA_TREES,
+]
+_THOROUGH = [
+    *_DEFAULT,
+    _network("wide_network", _WIDE, 1.0),
+    Member("cautious_symmetric_trees", _CAUTIOUS, 1.5),
+    Member("constructed_random_cuts", _RANDOM_CUTS, 2.5, is_constructed=True),
+    Member("constructed_bagged_lightgbm", _BAGGED, 2.5, is_constructed=True),
+    _network("constructed_wide_network", _WIDE, 2.5, is_constructed=True),
+]
+
+
+def members_for(sample: Sample, effort: Effort) -> list[Member]:
     """Return the members, the most useful first."""
-    members = [Member("lightgbm", _lightgbm, 0.0), Member("symmetric_trees", _symmetric_trees, 0.5)]
-    if _fits_densely(sample):
-        members += [Member("network", _network, 0.5), Member("logistic", _logistic, 0.7)]
-    if len(sample) <= MAX_EXTRA_TREES_ROWS:
-        members.append(Member("extra_trees", _extra_trees, 4.0))
+    rows = sample.take(thinned(sample.labels, 0)[0])
+    members = {"quick": _QUICK, "default": _DEFAULT, "thorough": _THOROUGH}[effort]
+    if effort == "default" and rows.matrix.size > LARGE_TABLE:
+        members = _LARGE
+    for pieces in {member.pieces for member in members} - {0}:
+        if len(rows) * len(piecewise_embedding(rows, pieces).column) > MAX_DENSE_CELLS:
+            members = [member for member in members if member.pieces != pieces]
+    if len(rows) * len(TreeInputs.fit(rows).column) > MAX_EXTRA_TREES_CELLS[effort]:
+        members = [member for member in members if member is not _EXTRA_TREES]
     return members

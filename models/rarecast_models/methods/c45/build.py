@@ -7,12 +7,14 @@ import numpy as np
 from rarecast_models.catalogue.c45 import SamplingParameters, TreeParameters
 from rarecast_models.cells.text import listed
 from rarecast_models.errors import Notice
-from rarecast_models.learners.fit import Fit, Run
+from rarecast_models.learners.fit import Fit, Prepared, Run
 from rarecast_models.methods.c45.conditions import Names, path_to
 from rarecast_models.methods.c45.rules import write_rules
 from rarecast_models.methods.c45.sampling import Resampled, resample
-from rarecast_models.methods.c45.tree import LEAF_ROWS, fit_c45, leaf_size
+from rarecast_models.methods.c45.tree import LEAF_ROWS, fit_c45, leaf_size, mean_rates
 from rarecast_models.sample import Sample
+from rarecast_models.scoring.overruled import Overruled
+from rarecast_models.scoring.reweighted import Reweighted
 
 MAX_RULES = 100
 
@@ -50,17 +52,27 @@ def _tree_warnings(
 
 
 def build_sampling(sample: Sample, parameters: SamplingParameters, run: Run) -> Fit:
+    """The last tree decides. It has few leaves, so the trees of the rounds rank the rows."""
     result = resample(sample, parameters, run.seed, run.part(0, 0.85).progress)
-    tree = build_tree(result.sample, parameters, run.part(0.9, 1))
+    rows = _described(sample, parameters, result)
+    tree = build_tree(rows.sample, parameters, run.part(0.9, 1))
+    ranker = Reweighted(mean_rates(result.trees), sample.counts.max() / sample.counts)
+    details, warnings = rows.details | tree.details, [*rows.warnings, *tree.warnings]
+    return Fit(Overruled(ranker, tree.scorer), details, warnings)
+
+
+def rebalance(sample: Sample, parameters: SamplingParameters, run: Run) -> Prepared:
+    return _described(sample, parameters, resample(sample, parameters, run.seed, run.progress))
+
+
+def _described(sample: Sample, parameters: SamplingParameters, result: Resampled) -> Prepared:
     details = {
         "counts_before": sample.counts_by_class(),
         "counts_after": result.sample.counts_by_class(),
         "boundary_rows": sample.take(result.boundary).counts_by_class(),
         "weighted_error_by_round": result.errors,
-        **tree.details,
     }
-    warnings = [*_sampling_warnings(sample, parameters, result), *tree.warnings]
-    return Fit(tree.scorer, details, warnings)
+    return Prepared(result.sample, None, details, [*_sampling_warnings(sample, parameters, result)])
 
 
 def _sampling_warnings(

@@ -8,7 +8,7 @@ from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.catalogue.c45 import SamplingParameters
 from rarecast_models.learners.resampling import smote
 from rarecast_models.learners.tree.merit import TOLERANCE
-from rarecast_models.methods.c45.tree import C45Learner
+from rarecast_models.methods.c45.tree import C45Learner, C45Tree
 from rarecast_models.progress import Progress, unwatched
 from rarecast_models.sample import Sample
 
@@ -18,7 +18,7 @@ class Resampled:
     """`sample` holds the rows numbered in `kept`, then the synthetic ones.
 
     `errors` has each round's wrong weight. `weights`, `boundary` and `origins`, the rows that SMOTE
-    started from, refer to the rows before sampling.
+    started from, refer to the rows before sampling. `trees` are those of the rounds.
     """
 
     sample: Sample
@@ -27,6 +27,7 @@ class Resampled:
     weights: Floats
     boundary: Bools
     origins: Bools
+    trees: list[C45Tree]
 
 
 def resample(
@@ -35,7 +36,7 @@ def resample(
     seed: int,
     progress: Progress = unwatched,
 ) -> Resampled:
-    weights, errors = learn_weights(sample, parameters, progress)
+    weights, errors, trees = learn_weights(sample, parameters, progress)
     counts, labels = sample.counts, sample.labels
     commonest = int(counts.argmax())
     is_rare = labels != commonest
@@ -55,23 +56,24 @@ def resample(
     wanted[commonest] = len(drawn)
     thinned = replace(sample.take(kept), groups=None)
     grown = smote(thinned, wanted, parameters.k_neighbors, seed, origins[kept])
-    return Resampled(grown, kept, errors, weights, boundary, origins)
+    return Resampled(grown, kept, errors, weights, boundary, origins, trees)
 
 
 def learn_weights(
     sample: Sample, parameters: SamplingParameters, progress: Progress
-) -> tuple[Floats, list[float]]:
+) -> tuple[Floats, list[float], list[C45Tree]]:
     learner = C45Learner(sample, parameters)
-    weights, errors = learner.first_weights, []
+    weights, errors, trees = learner.first_weights, [], []
     costs = weights / weights.max() if parameters.cost == "adacost" else None
     for done in range(1, parameters.rounds + 1):
-        wrong = learner.fit(weights).predictions != sample.labels
+        trees.append(learner.fit(weights))
+        wrong = trees[-1].predictions != sample.labels
         errors.append(float(weights[wrong].sum()))
         progress(done / parameters.rounds)
         if not TOLERANCE < errors[-1] < 0.5 - TOLERANCE:
             break
         weights = reweight(weights, wrong, costs)
-    return weights, errors
+    return weights, errors, trees
 
 
 def reweight(weights: Floats, wrong: Bools, costs: Floats | None) -> Floats:

@@ -1,5 +1,6 @@
 """Fitting one weighted C4.5 tree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,6 +85,12 @@ def fit_c45(
     progress(0.9)
     nodes = to_nodes(fitted.tree, fitted.columns, node_scores(fitted, learner.worth))
     return Forest.from_trees([nodes], len(sample.classes), "share"), fitted
+
+
+def mean_rates(trees: Sequence[C45Tree]) -> Forest:
+    """Return the scorer for the mean of the class rates in these trees' leaves."""
+    nodes = [to_nodes(t.tree, t.columns, _smoothed_rates(t.tree.parent, t.counts)) for t in trees]
+    return Forest.from_trees(nodes, trees[0].counts.shape[1], "share")
 
 
 def node_scores(fitted: C45Tree, worth: Floats) -> Floats:

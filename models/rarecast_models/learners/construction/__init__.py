@@ -1,0 +1,1 @@
+"""Choosing constructed features, for each fit on that fit's own rows."""
