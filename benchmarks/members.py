@@ -46,6 +46,7 @@ def losses(scorer, test):
 
 class LibraryNetwork:
     def __init__(self, rows, test, seed, epochs, hidden, pieces, rate=0.003, **_):
+        rows = rows.evenly(seed)
         self.rows, self.test, self.epochs, self.history = rows, test, epochs, []
         self.embedding = piecewise_embedding(rows.sample, pieces)
         self.points = self.embedding.apply(rows.sample.matrix).astype(np.float32)

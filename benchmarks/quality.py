@@ -55,7 +55,9 @@ def run_split(train_rows, test_rows, method):
 
 def run_file(name, method, splits):
     pairs = list(suite.splits(suite.load(name)))[:splits]
-    return pd.DataFrame([run_split(*pair, method) for pair in pairs]).mean()
+    found = pd.DataFrame([run_split(*pair, method) for pair in pairs]).mean()
+    print(name, found.round(4).to_dict(), flush=True)
+    return found
 
 
 def main():

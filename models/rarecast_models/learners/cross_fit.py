@@ -41,7 +41,8 @@ class Task:
     """The fits are numbered by fold; the last is the one on all rows.
 
     `deadline` is a reading of `time.monotonic`. With `constructions`, each fit's thinned and test
-    rows have its constructed features, and the served fit's scorer expects them.
+    rows have its constructed features, and the served fit's scorer expects them. A fit's
+    `hard_rows` are never thinned out.
     """
 
     plan: Plan
@@ -50,6 +51,7 @@ class Task:
     started: float
     deadline: float = np.inf
     constructions: "list[FittedConstruction] | None" = None
+    hard_rows: list[Ints] | None = None
 
     @property
     def fits(self) -> int:
@@ -108,6 +110,10 @@ class Task:
         whole, known = self.plan.sample, self.known_classes(number)
         rows = rows[np.isin(whole.labels[rows], known)]
         kept, weights = thinned(whole.labels[rows], seed, int(min(at_least, len(rows))))
+        if self.hard_rows and weights is not None:
+            by_row = np.zeros(len(rows))
+            by_row[kept], by_row[np.isin(rows, self.hard_rows[number])] = weights, 1
+            kept, weights = np.flatnonzero(by_row), by_row[by_row > 0]
         sample, names = whole.part(rows[kept], self.columns_of(number)), whole.classes
         if len(known) < len(names):
             labels = np.searchsorted(known, sample.labels)

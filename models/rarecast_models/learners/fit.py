@@ -40,7 +40,7 @@ class Run:
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Rows after weighting or resampling. `weights` are per row, and equal within a class."""
+    """Rows after weighting or resampling. `weights` are per row."""
 
     sample: Sample
     weights: Floats | None = None
@@ -51,8 +51,18 @@ class Prepared:
     def row_weights(self) -> Floats:
         return np.ones(len(self.sample)) if self.weights is None else self.weights
 
+    def evenly(self, seed: int) -> "Prepared":
+        """Thin out rows that count for less than others of their class, so that all count alike."""
+        if self.weights is None:
+            return self
+        labels, most = self.sample.labels, np.zeros(len(self.sample.classes))
+        np.maximum.at(most, labels, self.weights)
+        luck = np.random.default_rng(seed).random(len(labels))
+        kept = np.flatnonzero(luck * most[labels] < self.weights)
+        return Prepared(self.sample.take(kept), most[labels[kept]])
+
     def reweighted(self, scorer: Scorer) -> Scorer:
-        """Apply the weights after the fit, for an estimator that was fitted without them."""
+        """Apply the weights after the fit, if they are equal within each class."""
         if self.weights is None:
             return scorer
         return Reweighted(

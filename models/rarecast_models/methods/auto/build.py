@@ -13,6 +13,7 @@ from rarecast_models.footprint import array_bytes
 from rarecast_models.learners.construction.fitting import FittedConstruction, fit_construction
 from rarecast_models.learners.cross_fit import CrossFit, Task
 from rarecast_models.learners.fit import Fit, thinned
+from rarecast_models.learners.hard_rows import with_hard_rows
 from rarecast_models.methods.auto.members import Member, members_for
 from rarecast_models.methods.auto.weights import blend_weights
 from rarecast_models.scoring.blend import Pool
@@ -46,7 +47,7 @@ def fit_members(
     if budget is not None:
         reserved = RESERVED_SHARE * budget + RESERVED_PER_SCORE * len(sample) * len(sample.classes)
         deadline = task.started + budget - reserved
-    fitted: list[FittedMember] = []
+    task, fitted = with_hard_rows(task), list[FittedMember]()
     first_took, cut_short, constructions = 0.0, False, None
     for number, member in enumerate(members):
         began = monotonic()

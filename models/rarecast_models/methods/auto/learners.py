@@ -82,6 +82,7 @@ class _Network:
         epochs_per_step: int,
         settings: dict[str, Any],
     ) -> None:
+        train = train.evenly(seed)
         rows, self._test = train.sample, test
         settings = dict(settings)
         self._embedding = piecewise_embedding(rows, settings.pop("pieces"))
@@ -132,7 +133,7 @@ def network(task: Task, seed: int, **settings: Any) -> CrossFit:
 
 def logistic(task: Task, seed: int) -> CrossFit:
     def build(number: int) -> Fit:
-        rows = task.thinned_rows(number, seed)
+        rows = task.thinned_rows(number, seed).evenly(seed)
         embedding = piecewise_embedding(rows.sample, LOGISTIC_PIECES)
         return Fit(rows.reweighted(fit_logistic(rows.sample, 0.3, embedding=embedding)))
 
@@ -144,7 +145,7 @@ def extra_trees(task: Task, seed: int, trees: int = 40) -> CrossFit:
     leaf_rows = max(2, min(len(task.plan.sample), COMMON_ROWS) // ROWS_PER_LEAF_ROW)
 
     def build(number: int, run: Run) -> Fit:
-        rows = task.thinned_rows(number, seed)
+        rows = task.thinned_rows(number, seed).evenly(seed)
         forest = ExtraTreesClassifier(
             criterion="entropy", min_samples_leaf=leaf_rows, max_features=0.3, random_state=seed
         )
