@@ -18,7 +18,8 @@ RUN python -m venv /opt/rarecast \
 FROM base
 COPY --from=build /opt/rarecast /opt/rarecast
 RUN useradd --uid 10001 --no-create-home rarecast \
-    && install -d -m 700 -o rarecast /data /opt/kernels
+    && install -d -m 770 -o rarecast -g root /data \
+    && install -d -m 755 -o rarecast /opt/kernels
 USER 10001
 # Kernels are cached per processor model. On another model, they compile again at first use.
 RUN rarecast compile

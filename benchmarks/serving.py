@@ -1,16 +1,18 @@
-"""rarecast beside a hand-tuned FastAPI app and MLServer: one process each, the same model.
+"""rarecast beside a hand-tuned FastAPI app and MLServer: one process each, the same trees.
 
-    python -m benchmarks.serving MLSERVER [--seconds 2]
+    pip install orjson treelite tl2cgen
+    python -m benchmarks.serving [--mlserver PROGRAM] [--seconds 2]
 
-MLSERVER is the `mlserver` program of an environment with mlserver and mlserver-lightgbm. Needs wrk.
+PROGRAM is `mlserver` in an environment with mlserver and mlserver-lightgbm. Needs wrk and gcc.
+Every record has an id. MLServer takes only numbers, and is compared on its own protocol.
 """
 
 import argparse
+import io
 import json
 import statistics
 import sys
 import tempfile
-import timeit
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -18,10 +20,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import tl2cgen
+import treelite
 
 from benchmarks import suite
 from benchmarks.load import drive
-from rarecast_models import artifact, read_table
+from rarecast_models import TrainOptions, artifact, read_table
 from rarecast_models.features.training_data import training_data
 from rarecast_models.learners.boosting import Boosting
 from rarecast_models.learners.fit import Prepared
@@ -30,6 +34,7 @@ from tests.servers import KEY, Process, Server, free_port, wait_until
 
 TREES, LEAVES, BATCH, ROUNDS = 300, 31, 1000, 5
 SAME_MODEL = {"parameters": {"n_estimators": TREES, "num_leaves": LEAVES}, "folds": 2}
+TABLES = ("creditcard", "vehicle_claims")
 HTTP = httpx.Client(headers={"Authorization": f"Bearer {KEY}"}, trust_env=False, timeout=60)
 
 
@@ -96,61 +101,40 @@ def mlserver_peer(name, program, folder, names, **batching):
     model |= {"parameters": {"uri": str(folder / "model.txt")}} | batching
     (process.folder / "model-settings.json").write_text(json.dumps(model))
 
+    url = f"http://127.0.0.1:{ports['http_port']}/v2/models/fraud/infer"
+    return Contender(name, process, url, as_tensor(names), lambda a: a["outputs"][0]["data"])
+
+
+def as_tensor(names):
     def body(records):
         data = [record[column] for record in records for column in names]
-        return {
-            "inputs": [
-                {"name": "x", "datatype": "FP64", "shape": [len(records), len(names)], "data": data}
-            ]
-        }
+        shape = [len(records), len(names)]
+        return {"inputs": [{"name": "x", "datatype": "FP64", "shape": shape, "data": data}]}
 
-    url = f"http://127.0.0.1:{ports['http_port']}/v2/models/fraud/infer"
-    return Contender(name, process, url, body, lambda answer: answer["outputs"][0]["data"])
+    return body
 
 
-def prepare(server, folder):
-    """Train over HTTP, and fit the same trees for the peers. Return our model and their booster."""
-    file = suite.data_file("creditcard")
-    with server:
-        server.train(file.read_bytes(), "fraud", "target", **SAME_MODEL)
-        (saved,) = server.data_dir.glob("models/*/model.joblib")
-        server.train(file.read_bytes(), "auto", "target", "auto")
-        server.train(suite.data_file("vehicle_claims").read_bytes(), "claims", "target")
+def prepare(server, name, folder):
+    """Train over HTTP, and fit the same trees for the peers."""
+    table, known = suite.load(name), set(server.data_dir.glob("models/*/model.joblib"))
+    table.insert(0, "id", [f"T{number:09}" for number in range(len(table))])
+    content = table.to_csv(index=False).encode()
+    options = TrainOptions(id_column="id", validation="stratified", **SAME_MODEL)
+    server.train(content, name, "target", **options.model_dump(exclude_unset=True))
+    (saved,) = set(server.data_dir.glob("models/*/model.joblib")) - known
+    server.train(content, f"{name}-auto", "target", "auto", id_column="id")
     model = artifact.loads(saved.read_bytes(), Model)
-    with file.open("rb") as source:
-        sample = training_data(read_table(source, "target")).sample
+    sample = training_data(read_table(io.BytesIO(content), "target", options)).sample
     learner = Boosting(Prepared(sample), None, {"num_leaves": LEAVES, "learning_rate": 0.05}, 0)
     learner.boost(TREES)
+    folder.mkdir()
     learner.booster.save_model(folder / "model.txt")
-    (folder / "features.json").write_text(json.dumps(model.features.names))
-    return model, learner.booster
-
-
-def in_process(model, booster, records):
-    rows = model.records.from_records(records)
-    matrix = model.features.matrix(rows)
-    gap = np.abs(model.scorer.predict(matrix)[:, 1] - booster.predict(matrix)).max()
-    assert gap < 1e-9, gap
-
-    def microseconds(work, rows):
-        return min(timeit.repeat(work, number=1, repeat=7)) / rows * 1e6
-
-    pairs = {
-        f"Scoring {len(matrix):,} rows": (
-            microseconds(lambda: model.score(rows), len(matrix)),
-            microseconds(lambda: booster.predict(matrix, num_threads=1), len(matrix)),
-        ),
-        "Explaining 200 rows": (
-            microseconds(lambda: model.predict(records[:200], reasons=5), 200),
-            microseconds(
-                lambda: booster.predict(matrix[:200], pred_contrib=True, num_threads=1), 200
-            ),
-        ),
-    }
-    print(f"In process; the largest difference in score is {gap:.1e}\n")
-    print("| µs a row | rarecast | LightGBM | Ratio |\n|---|---|---|---|")
-    for name, (us, them) in pairs.items():
-        print(f"| {name} | {us:,.1f} | {them:,.1f} | {them / us:.1f} |")
+    trees = treelite.frontend.load_lightgbm_model(folder / "model.txt")
+    tl2cgen.export_lib(trees, "gcc", folder / "model.so", {"parallel_comp": 4, "quantize": 1})
+    columns = dict(zip(model.features.names, model.features.category_names, strict=True))
+    (folder / "features.json").write_text(json.dumps(columns))
+    texts = table.astype({column: str for column, own in columns.items() if own})
+    return model, learner.booster, suite.records(texts.sample(10_000, random_state=0))
 
 
 def check(contender, records, expected):
@@ -184,59 +168,60 @@ def while_training(server, contender, records, seconds):
     return rate, p99
 
 
-def compare(folder, program, seconds):
-    # In one session with wrk, as in one container, so that priorities count between them.
-    Process.isolation = {"process_group": 0}
-    server = Server(folder / "rarecast")
-    model, booster = prepare(server, folder)
-    records = suite.records(suite.load("creditcard").sample(10_000, random_state=0))
-    in_process(model, booster, records)
-    names = model.features.names
-    us = ours("rarecast", server, "fraud")
-    peers = [
-        uvicorn_peer("Hand-tuned FastAPI", "hand_tuned", folder, list),
-        mlserver_peer("MLServer", program, folder, names),
-        mlserver_peer(
-            "MLServer, batching", program, folder, names, max_batch_size=16, max_batch_time=0.001
-        ),
-        uvicorn_peer("Ceiling: parse only", "ceiling", folder, None),
-    ]
-    with ExitStack() as running:
-        workers = server.log.count("worker ready")
-        for contender in [us, *peers]:
-            contender.start(records[0])
-            running.callback(contender.process.stop)
-        wait_until(lambda: server.log.count("worker ready") > workers)
-        _, matrix, probabilities, *_ = model.score(model.records.from_records(records[:BATCH]))
-        check(us, records[:BATCH], probabilities[:, 1])
-        for peer in peers[:-1]:
-            check(peer, records[:BATCH], booster.predict(matrix))
-        single = race([us, *peers], records, 1, 16, seconds)
-        batch = race([us, *peers], records, BATCH, 4, seconds)
-        print("\n| Server | Records/s | Ratio | p99, ms | Rows/s in batches | Ratio |")
-        print("|---|---|---|---|---|---|")
-        for c in [us, *peers]:
-            (rate, p99), rows = single[c.name], batch[c.name][0]
-            print(
-                f"| {c.name} | {rate:,.0f} | {single[us.name][0] / rate:.2f} | {p99:.1f} "
-                f"| {rows:,.0f} | {batch[us.name][0] / rows:.2f} |"
-            )
-        print("\n| rarecast | Records/s | p99, ms |\n|---|---|---|")
-        claims = suite.records(suite.load("vehicle_claims"))
-        others = race([ours("`auto` model", server, "auto")], records, 1, 16, seconds)
-        others |= race([ours("24 category columns", server, "claims")], claims, 1, 16, seconds)
-        others["While a job trains"] = while_training(server, us, records, seconds)
-        for name, (rate, p99) in others.items():
-            print(f"| {name} | {rate:,.0f} | {p99:.1f} |")
+def report(contenders, records, seconds):
+    single = race(contenders, records, 1, 16, seconds)
+    batch = race(contenders, records, BATCH, 4, seconds)
+    print("\n| Server | Records/s | Ratio | p99, ms | Rows/s in batches | Ratio |")
+    print("|---|---|---|---|---|---|")
+    for name, (rate, p99) in single.items():
+        rows, us = batch[name][0], contenders[0].name
+        print(
+            f"| {name} | {rate:,.0f} | {single[us][0] / rate:.2f} | {p99:.1f} "
+            f"| {rows:,.0f} | {batch[us][0] / rows:.2f} |",
+            flush=True,
+        )
+
+
+def compare(server, name, folder, arguments):
+    model, booster, records = prepare(server, name, folder)
+    some, names = records[:BATCH], model.features.names
+    _, matrix, probabilities, *_ = model.score(model.records.from_records(some))
+    np.testing.assert_allclose(
+        model.scorer.predict(matrix)[:, 1], booster.predict(matrix), atol=1e-9
+    )
+    us = ours(name, server, name)
+    check(us, some, probabilities[:, 1])
+    peer = uvicorn_peer("Hand-tuned", "hand_tuned", folder, lambda a: [one["score"] for one in a])
+    races = [[us, peer, ours("With `auto`", server, f"{name}-auto")]]
+    if arguments.mlserver and not model.features.categorical.any():
+        body = as_tensor([column.name for column in model.schema.columns])
+        batching = {"max_batch_size": 16, "max_batch_time": 0.001}
+        races.append([
+            Contender("rarecast /v2", server, f"{server.url}/v2/models/{name}/infer", body, None),
+            mlserver_peer("MLServer", arguments.mlserver, folder, names),
+            mlserver_peer("MLServer, batching", arguments.mlserver, folder, names, **batching),
+        ])  # fmt: skip
+    for contenders in races:
+        with ExitStack() as running:
+            for other in (c for c in contenders if c.process is not server):
+                other.start(records[0])
+                running.callback(other.process.stop)
+                check(other, some, booster.predict(matrix))
+            report(contenders, records, arguments.seconds)
+    rate, p99 = while_training(server, us, records, arguments.seconds)
+    print(f"While a job trains: {rate:,.0f} records/s, p99 {p99:.1f} ms")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("mlserver", type=lambda path: Path(path).absolute())
+    parser.add_argument("--mlserver", type=lambda path: Path(path).absolute())
     parser.add_argument("--seconds", type=int, default=2)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        compare(Path(folder), arguments.mlserver, arguments.seconds)
+    # In one session with wrk, as in one container, so that priorities count between them.
+    Process.isolation = {"process_group": 0}
+    with tempfile.TemporaryDirectory() as folder, Server(folder) as server:
+        for name in TABLES:
+            compare(server, name, Path(folder, name), arguments)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ class Process:
                 cwd=self.folder,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
+                **self.isolation,
             )
         return self
 
@@ -210,6 +210,36 @@ class Postgres:
         with suppress(subprocess.CalledProcessError):
             self.stop()
         shutil.rmtree(self.folder)
+
+
+class Pooler:
+    """PgBouncer in transaction mode, which gives each transaction the next connection."""
+
+    PATH = f"{os.environ['PATH']}:/usr/sbin"
+
+    def __init__(self, postgres):
+        self.port, self._folder, self._user = free_port(), postgres.folder, postgres._user
+        (self._folder / "users").write_text('"rarecast" ""')
+        (self._folder / "pooler.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n[pgbouncer]\n"
+            f"listen_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = trust\nauth_file = users\npool_mode = transaction\n"
+            "server_round_robin = 1\n"
+        )
+
+    def __enter__(self):
+        def listens():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+        command = [shutil.which("pgbouncer", path=self.PATH), "--quiet", "pooler.ini"]
+        self._process = subprocess.Popen(command, cwd=self._folder, user=self._user)
+        wait_until(listens, seconds=20)
+        return self
+
+    def __exit__(self, *error):
+        self._process.kill()
+        self._process.wait()
 
 
 class Bucket:

@@ -13,7 +13,7 @@ from rarecast.auth.keys import Admin
 from rarecast.datasets import datasets
 from rarecast.decisions import erasure, remembered
 from rarecast.infra import loose_files
-from rarecast.infra.db import lock
+from rarecast.infra.db import changed, lock
 from rarecast.infra.errors import ServiceError, in_use
 from rarecast.infra.tables import Candidate, Job, LooseFolder, ModelName, Version
 from rarecast.registry import log_settings, versions
@@ -92,8 +92,10 @@ def delete_model(session: Session, caller: Admin, name: str, force: bool) -> Non
 
 
 def _remove(session: Session, caller: Admin, version: Version) -> None:
+    # Another deletion may have taken it while this one waited for the model's lock.
+    if not changed(session, sa.delete(Version).where(Version.folder == version.folder)):
+        return
     loose_files.discard(session, version.folder)
-    session.delete(version)
     log_settings.detach_if_unowned(session, version.model)
     audit.record(session, caller.actor, "version.delete", version.label)
 

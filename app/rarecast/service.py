@@ -13,10 +13,11 @@ from rarecast.decisions.writer import LogWriter
 from rarecast.infra import job_queue
 from rarecast.infra.direct import Direct
 from rarecast.infra.errors import ServiceError
-from rarecast.infra.processes import release_freed_memory
+from rarecast.infra.memory import available_memory, release_freed_memory
 from rarecast.infra.resources import Resources
 from rarecast.infra.settings import Settings
 from rarecast.infra.telemetry import run_periodically
+from rarecast.infra.workload import Workload
 from rarecast.monitoring.deferred import DeferredObservers
 from rarecast.monitoring.drift import DriftMonitor
 from rarecast.monitoring.request_stats import LabelCounts, RequestStats
@@ -48,6 +49,7 @@ class Service(Resources):
         self._writer, self._counting = LogWriter(direct), Observers((self._counters.observe,))
         self._logging = lru_cache(maxsize=1024)(self._with_log)
         self.batcher = Batcher(direct)
+        self.workload = Workload(settings.api_memory_bytes or available_memory())
         self.draining = self._flush_due = False
 
     def observers(self, loaded: LoadedModel, caller: Caller) -> Observers:
@@ -86,6 +88,7 @@ class Service(Resources):
         run_periodically(self.models.refresh, REFRESH_SECONDS, stopped)
         run_periodically(self.drift.save, SAVE_SECONDS, stopped)
         run_periodically(self._direct.checkpoint, CHECKPOINT_SECONDS, stopped)
+        run_periodically(self.db.tidy_up, SAVE_SECONDS, stopped)
         run_periodically(release_freed_memory, SAVE_SECONDS, stopped)
         try:
             yield

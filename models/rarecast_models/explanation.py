@@ -8,10 +8,12 @@ features interact at most in pairs, and always adds up to the whole change.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import product
 
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
+from rarecast_models.interruption import checkpoint
 from rarecast_models.kernels.compiling import kernel
 
 # Records scored per explanation. Narrow tables get more orders for it.
@@ -33,14 +35,23 @@ def contributions(
     orders = _orders(features)
     found = np.zeros((len(matrix), orders.shape[1]))
     start = _log_odds(probabilities(typical[None]).repeat(len(matrix), axis=0), explained)
-    at_once = max(CELLS_AT_ONCE // (orders.size * len(source)), 1)
-    for first in range(0, len(matrix), at_once):
+    cells = orders.size * len(source)
+    at_once = max(CELLS_AT_ONCE // cells, 1)
+    # On a wide table, even one row's paths are too many to hold together.
+    groups = [orders] if cells <= CELLS_AT_ONCE else np.split(orders, len(orders))
+    for first, some in product(range(0, len(matrix), at_once), groups):
+        checkpoint(3 * 8 * at_once * some.size * len(source))
         rows = slice(first, first + at_once)
-        mixed, row, feature, is_first = _paths(matrix[rows], typical, source, orders)
+        mixed, row, feature, is_first = _paths(matrix[rows], typical, source, some)
         after = _log_odds(probabilities(mixed), explained[rows][row])
         before = np.where(is_first, start[rows][row], np.roll(after, 1))
         np.add.at(found[rows], (row, feature), (after - before) / len(orders))
     return found, start
+
+
+def rows_to_explain(features: int) -> int:
+    """Return how many records one explanation scores, at most."""
+    return _orders(features).size
 
 
 @cache

@@ -1,5 +1,6 @@
 """A cached kernel is renewed when anything that it imports changes."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -45,3 +46,14 @@ def test_a_change_two_imports_away_reaches_a_cached_kernel(tmp_path):
         return subprocess.check_output([sys.executable, "-Bc", script], cwd=tmp_path).split()
 
     assert [run(1), run(1), run(21)] == [[b"2", b"0"], [b"2", b"1"], [b"42", b"0"]]
+
+
+def test_kernels_run_where_no_cache_can_be_written(tmp_path):
+    # A file in the place of each folder stops even root.
+    (blocked := tmp_path / "__pycache__").touch()
+    (tmp_path / "own.py").write_text(
+        f"from {compiling.__name__} import kernel\nf = kernel(lambda: 7)"
+    )
+    env = os.environ | dict.fromkeys(("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"), str(blocked))
+    command = [sys.executable, "-Bc", "import own; print(own.f())"]
+    assert subprocess.check_output(command, cwd=tmp_path, env=env).split() == [b"7"]

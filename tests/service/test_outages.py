@@ -67,11 +67,17 @@ def test_a_full_disk_gives_a_clear_error_and_no_damage(tmp_path, small_disk):
     with Server(tmp_path, data_dir=small_disk) as server:
         quick_version(server, "steady")
         scores = server.predict("steady", ROWS)
+        key = server.http.post("/keys", json={"name": "k", "scopes": ["predict"]}).json()
+        spare = server.submit(TABLE, "/datasets").json()
+        wait_until((small_disk / "rarecast.db.reserve").exists)
         filler = small_disk / "filler"
         with pytest.raises(OSError, match="No space"):
             filler.write_bytes(bytes(9 * 2**20))
         assert_problem(server.submit(TABLE, **FORM), 507, "disk_full")
         assert server.predict("steady", ROWS) == scores
+        assert server.http.delete(f"/keys/{key['id']}").status_code == 204
+        assert server.client(key["key"]).get("/models").status_code == 401
+        assert server.http.delete(f"/datasets/{spare['id']}").status_code == 204
         filler.unlink()
         assert quick_version(server, "steady")["version"] == 2
         assert len(server.get("/datasets")) == 2

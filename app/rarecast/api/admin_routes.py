@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import sqlalchemy as sa
 from fastapi import APIRouter
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
@@ -30,11 +29,10 @@ async def health() -> Health:
 
 @router.get("/health/ready")
 def readiness(service: TheService) -> Health:
-    """The database and the store both answer, and the process is not shutting down."""
+    """The database takes writes, the store answers, and the process is not shutting down."""
     if service.draining:
         raise ServiceError(503, "shutting_down", "This process is shutting down.")
-    with service.db.begin() as session:
-        session.execute(sa.select(1))
+    service.db.check_writable()
     service.storage.check()
     return Health()
 
@@ -74,8 +72,7 @@ def list_keys(service: TheService, caller: Admin, paging: Paged) -> list[KeyView
 @router.delete("/keys/{key_id}", status_code=204)
 def revoke_key(service: TheService, caller: Admin, key_id: str) -> None:
     """Every process refuses the key within two seconds."""
-    with service.db.begin() as session:
-        keys.revoke(session, caller.actor, key_id)
+    service.db.even_if_full(lambda session: keys.revoke(session, caller.actor, key_id))
     service.keys.refresh()
 
 

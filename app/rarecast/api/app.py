@@ -15,6 +15,7 @@ from rarecast.api import (
     model_routes,
     scoring_routes,
 )
+from rarecast.api.forwarding import route_path
 from rarecast.api.openapi import complete_document
 from rarecast.api.problems import HANDLED, problem_response
 from rarecast.api.whole_request import refuse_dropped_parts
@@ -51,4 +52,4 @@ def build_api(service: Service, lifespan: Lifespan[FastAPI]) -> FastAPI:
 
 
 async def _on_error(request: Request, error: Exception) -> Response:
-    return problem_response(error, request.scope["path"])
+    return problem_response(error, route_path(request.scope))

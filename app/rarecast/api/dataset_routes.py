@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, Response
 
 from rarecast import deletion
+from rarecast.api import heavy
 from rarecast.api.dependencies import Admin, Force, Paged, TheService, Trainer
 from rarecast.api.forms import DatasetForm, as_upload, json_object
 from rarecast.datasets import datasets, uploads
@@ -16,6 +17,7 @@ MAX_NAMED_IN_HEADER = 50
 
 
 @router.post("", status_code=201)
+@heavy.route
 def upload_dataset(
     service: TheService, caller: Trainer, form: Annotated[DatasetForm, File()], response: Response
 ) -> DatasetView:
@@ -42,7 +44,8 @@ def delete_dataset(
     service: TheService, caller: Admin, dataset_id: str, response: Response, force: Force = False
 ) -> None:
     """Delete the rows for good. The header Rarecast-Models-Trained names their models."""
-    with service.db.begin() as session:
-        trained = deletion.delete_dataset(session, caller, dataset_id, force)
+    trained = service.db.even_if_full(
+        lambda s: deletion.delete_dataset(s, caller, dataset_id, force)
+    )
     response.headers["Rarecast-Models-Trained"] = ", ".join(trained[:MAX_NAMED_IN_HEADER])
     deletion.erase(service)

@@ -1,5 +1,6 @@
 """The decision log, outcomes, live performance and erasure."""
 
+from functools import partial
 from io import BytesIO
 from typing import Annotated, Any
 
@@ -7,9 +8,10 @@ from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import UploadFile
 
+from rarecast.api import heavy
 from rarecast.api.dependencies import Admin, Analyst, LogReader, Paged, TheService, query_of
 from rarecast.api.forms import json_object
-from rarecast.api.predict import is_table
+from rarecast.api.predict import INLINE_BYTES, is_table
 from rarecast.decisions import erasure, lookup, outcomes
 from rarecast.decisions.performance import Performance, PerformanceQuery, performance
 from rarecast.infra.errors import ServiceError
@@ -53,7 +55,7 @@ def list_decisions(
 
 
 @router.get("/decisions/{id:path}")
-def get_decision(
+async def get_decision(
     service: TheService,
     caller: LogReader,
     name: str,
@@ -62,7 +64,8 @@ def get_decision(
     reasons: Annotated[int, Query(ge=1, le=2000, description="How many, with explain.")] = 5,
 ) -> lookup.DecisionDetail:
     """The latest decision with this id, with the earlier ones."""
-    return lookup.look_up(service.db, service.models, caller, name, id, reasons * explain)
+    find = partial(lookup.look_up, service.db, service.models, caller, name, id, reasons * explain)
+    return await heavy.run(find, "logged")
 
 
 @router.post("/outcomes", openapi_extra={"requestBody": _OUTCOMES})
@@ -87,10 +90,13 @@ async def record_outcomes(
         sent = outcomes.from_table(BytesIO(await request.body()), model, reading, limits)
     else:
         sent = outcomes.from_json(await request.body())
-    return await run_in_threadpool(outcomes.record, service.db, caller, name, model, sent)
+    is_few = 0 < int(request.headers.get("content-length", 0)) <= INLINE_BYTES and "json" in kind
+    record = partial(outcomes.record, service.db, caller, name, model, sent)
+    return await heavy.run(record, "logged" if is_few else "tables")
 
 
 @router.get("/performance")
+@heavy.route
 def live_performance(
     service: TheService,
     caller: Analyst,

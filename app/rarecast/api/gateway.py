@@ -10,7 +10,9 @@ from time import perf_counter
 from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rarecast.api.exchange import Admission, Exchange
+from rarecast.api import heavy
+from rarecast.api.exchange import Admission, Body, Exchange
+from rarecast.api.forwarding import Proxies
 from rarecast.api.predict import predict
 from rarecast.api.problems import problem_response
 from rarecast.auth.keys import Caller, digest
@@ -28,7 +30,8 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
 class Gateway:
     def __init__(self, api: ASGIApp, console: ASGIApp, service: Service) -> None:
         self._api, self._console, self._service = api, console, service
-        self._admission = Admission(service.settings)
+        self._admission = Admission(service.settings, service.workload.memory_bytes)
+        self._proxies = Proxies(service.settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -47,9 +50,9 @@ class Gateway:
             if is_predict:
                 await predict(self._service, exchange)
             else:
-                exchange.expect(
-                    exchange.headers.get(b"content-type", b"").startswith(b"multipart/")
-                )
+                self._proxies.honour(scope, exchange.headers)
+                exchange.expect(_kind_of_body(path, exchange.headers.get(b"content-type", b"")))
+                heavy.request.set((self._service.workload, exchange.receive))
                 app = self._console if is_console else self._api
                 await app(scope, exchange.receive, exchange.send)
         except Exception as error:
@@ -75,6 +78,12 @@ class Gateway:
         if caller is None:
             raise ServiceError(401, "invalid_key", "The API key is unknown or has been revoked.")
         return caller
+
+
+def _kind_of_body(path: str, content_type: bytes) -> Body:
+    if content_type.startswith(b"multipart/"):
+        return "file"
+    return "records" if path.endswith(("/infer", "/outcomes", "/erase")) else "settings"
 
 
 @lru_cache(maxsize=64)

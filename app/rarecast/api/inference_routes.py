@@ -1,19 +1,20 @@
 """/v2: the Open Inference Protocol, as an adapter on the path that /predict takes."""
 
+from functools import partial
 from importlib.metadata import version as package_version
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Header, Request, Response
 from pydantic import BaseModel
-from starlette.concurrency import run_in_threadpool
 
-from rarecast.api import admin_routes
+from rarecast.api import admin_routes, heavy
 from rarecast.api.dependencies import AnyKey, Predictor, TheService, VersionNumber
-from rarecast.api.predict import INLINE_BYTES, INLINE_SECONDS, find_model
+from rarecast.api.predict import INLINE_BYTES, INLINE_SECONDS, find_model, lane_for
 from rarecast.serving import tensors
 from rarecast.serving.model_cache import LoadedModel
 from rarecast.serving.scoring import Observers, score
+from rarecast_models.interruption import checkpoint
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 router.get("/health/live", name="v2_live")(admin_routes.health)
@@ -95,13 +96,18 @@ def _add_model_routes(path: str, find: Any, suffix: str) -> None:
         observers = service.observers(loaded, caller)
         if is_small and not observers.blocks:
             return _infer(loaded, observers, body, json_length)
-        return await run_in_threadpool(_infer, loaded, observers, body, json_length)
+        lane = lane_for(len(body), most_rows * loaded.seconds_per_row, observers)
+        return await heavy.run(partial(_infer, loaded, observers, body, json_length), lane)
 
 
 def _infer(
     loaded: LoadedModel, observers: Observers, body: bytes, json_length: int | None
 ) -> Response:
+    checkpoint(tensors.BYTES_A_VALUE * (body.count(b",") + len(body[json_length or len(body) :])))
     model, request = loaded.model, tensors.read_request(body, json_length)
+    values = [len(tensor.data or ()) for tensor in request.inputs]
+    answered = sum(values) / len(model.schema.columns) * len(model.classes.names)
+    checkpoint(tensors.BYTES_A_VALUE * (4 * sum(values) + answered))
     rows = model.records.from_records(tensors.as_records(request.inputs, model))
     for predictions in score(loaded, [rows], observers):
         outputs, binary = tensors.write_outputs(request, model, predictions)

@@ -7,6 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, File, Header, Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from rarecast.api import heavy
 from rarecast.api.dependencies import Paged, TheService, Trainer, VersionNumber
 from rarecast.api.forms import CompareForm, RetrainForm, TableForm, TrainForm
 from rarecast.datasets.uploads import TableInput
@@ -43,7 +44,7 @@ class Submitter:
                 self.service, self.caller, table, request(table), self.retry_key
             )
 
-        job = await run_in_threadpool(queue)
+        job = await heavy.run(queue)
         self.response.headers["Location"] = f"/jobs/{job.id}"
         return await submission.wait_for(self.service, self.caller, job, self.wait)
 

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import HTMLResponse
 
 from rarecast import deletion
+from rarecast.api import heavy
 from rarecast.api.dependencies import (
     Admin,
     AnyKey,
@@ -46,8 +47,7 @@ def get_model(service: TheService, caller: AnyKey, name: str) -> ModelView:
 @router.delete("/models/{name}", status_code=204)
 def delete_model(service: TheService, caller: Admin, name: str, force: Force = False) -> None:
     """Delete every version. Always needs force."""
-    with service.db.begin() as session:
-        deletion.delete_model(session, caller, name, force)
+    service.db.even_if_full(lambda session: deletion.delete_model(session, caller, name, force))
     deletion.erase(service)
 
 
@@ -65,6 +65,7 @@ def _created(version: VersionView, response: Response) -> VersionView:
 
 
 @router.post("/models/{name}/versions", status_code=201)
+@heavy.route
 def keep_entry(
     service: TheService, caller: Trainer, name: str, body: EntryChoice, response: Response
 ) -> VersionView:
@@ -91,6 +92,7 @@ def get_report(
 
 
 @router.post("/models/{name}/versions/{number}/threshold", status_code=201)
+@heavy.route
 def change_goal(
     service: TheService,
     caller: Trainer,
@@ -108,8 +110,7 @@ def change_goal(
 def delete_version(
     service: TheService, caller: Admin, name: str, number: VersionNumber, force: Force = False
 ) -> None:
-    with service.db.begin() as session:
-        deletion.delete_version(session, caller, name, number, force)
+    service.db.even_if_full(lambda s: deletion.delete_version(s, caller, name, number, force))
     deletion.erase(service)
 
 

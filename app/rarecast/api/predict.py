@@ -1,35 +1,42 @@
 """`POST /predict`, as a bare ASGI handler. `scoring_routes` describes it for OpenAPI."""
 
-import asyncio
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import BinaryIO, Literal, cast
 from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
 
-from rarecast.api.exchange import Exchange
+from rarecast.api import heavy
+from rarecast.api.exchange import SPOOLED_BYTES, Exchange
 from rarecast.api.forms import json_object
 from rarecast.api.whole_request import refuse_repeats
 from rarecast.infra.errors import ServiceError
+from rarecast.infra.settings import MIB
+from rarecast.infra.workload import Lane
 from rarecast.service import Service
 from rarecast.serving.csv_answers import CsvAnswers
-from rarecast.serving.json_bodies import WHOLE_BYTES, JsonAnswers, as_json, json_rows
+from rarecast.serving.json_bodies import JsonAnswers, as_json, json_rows
 from rarecast.serving.model_cache import LoadedModel
 from rarecast.serving.scoring import NO_OBSERVERS, Observers, score
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.errors import Notice
+from rarecast_models.explanation import rows_to_explain
 from rarecast_models.reading.options import TableOptions
 from rarecast_models.request import parse, refuse_ineffective
 
 # Work up to this size is done on the event loop: handing it to a thread would take longer.
 INLINE_BYTES = 64 * 1024
 INLINE_SECONDS = 0.001
+# Past either of these, a request waits with the tables.
+BATCH_BYTES, BATCH_SECONDS = 2 * MIB, 5.0
+# What is scored and answered at a time, so that memory is bounded and the GIL is soon let go.
+PART_VALUES, PART_SECONDS = 20_000, 0.25
+MAX_ANSWER_BYTES = 8 * 2**30
 
 _TABLE_TYPES = (b"csv", b"tab-separated", b"gzip", b"parquet", b"spreadsheet", b"ms-excel")
 
@@ -105,12 +112,12 @@ async def predict(service: Service, exchange: Exchange) -> None:
     if request.options:
         given = request.options.model_dump(mode="json", exclude_unset=True)
         refuse_ineffective(given, loaded.options)
-    exchange.expect(request.sends_table)
+    exchange.expect("file" if request.sends_table else "records")
     if request.sends_table:
         with _spool() as file:
             await exchange.save_body(file)
             table = _table_rows(service, loaded, request, file)
-            return await _answer_in_thread(service, exchange, loaded, request, table)
+            return await _answer_in_thread(service, exchange, loaded, request, table, file.tell())
     body = await exchange.body()
     batches: Iterable[Rows] = json_rows(loaded.model, body, request.options, request.lenient)
     # Trials that were scored together would see one another as history.
@@ -121,7 +128,7 @@ async def predict(service: Service, exchange: Exchange) -> None:
             observers = _observers(service, exchange, loaded, request)
             answers = await service.batcher.answer(loaded, rows, observers)
             return await exchange.send_json(as_json(loaded, answers, rows.warnings))
-    return await _answer_in_thread(service, exchange, loaded, request, batches)
+    return await _answer_in_thread(service, exchange, loaded, request, batches, len(body))
 
 
 def _observers(
@@ -130,9 +137,23 @@ def _observers(
     return service.observers(loaded, exchange.scope["caller"]) if request.store else NO_OBSERVERS
 
 
+def lane_for(size: int, seconds: float, observers: Observers) -> Lane:
+    if size > BATCH_BYTES or seconds > BATCH_SECONDS:
+        return "tables"
+    return "logged" if observers.blocks else "batches"
+
+
+def _cost_of_row(loaded: LoadedModel, request: PredictRequest) -> tuple[float, int]:
+    """Return its seconds, and the values in its answer."""
+    features = len(loaded.model.features.titles)
+    scored = rows_to_explain(features) if request.reasons else 1
+    values = len(loaded.model.classes.names) + 4 * min(request.reasons, features)
+    return max(scored * loaded.seconds_per_row, 1e-9), values
+
+
 def _spool() -> BinaryIO:
     """Large content goes to a file that has no name, so a crash leaves no record behind."""
-    return cast(BinaryIO, tempfile.SpooledTemporaryFile(WHOLE_BYTES))
+    return cast(BinaryIO, tempfile.SpooledTemporaryFile(SPOOLED_BYTES))
 
 
 def _table_rows(
@@ -148,20 +169,16 @@ async def _answer_in_thread(
     loaded: LoadedModel,
     request: PredictRequest,
     batches: Iterable[Rows],
+    size: int,
 ) -> None:
     """The whole answer is written before any is sent, so a bad row never cuts a 200 short."""
 
     observers = _observers(service, exchange, loaded, request)
-
-    def while_wanted() -> Iterator[Rows]:
-        """Stop for a client that has left, and before anything is committed for it."""
-        for rows in batches:
-            yield rows
-            stop_if_left()
-
-    def stop_if_left() -> None:
-        if departure.done():
-            raise ClientDisconnect
+    seconds, values = _cost_of_row(loaded, request)
+    most_rows = int(min(PART_VALUES / values, PART_SECONDS / seconds)) + 1
+    # Before they are read, the rows are unknown. This is about how many there can be.
+    rows = size / (4 * len(loaded.model.schema.columns))
+    lane = lane_for(size, rows * seconds, observers)
 
     def write(out: BinaryIO) -> dict[str, Notice]:
         writer = (
@@ -170,20 +187,18 @@ async def _answer_in_thread(
             else JsonAnswers(loaded, out)
         )
         warnings: dict[str, Notice] = {}
-        for predictions in score(loaded, while_wanted(), observers):
+        for predictions in score(loaded, batches, observers, most_rows):
             writer.write(loaded.model.answers(predictions, request.reasons))
             warnings = {notice.code: notice for notice in predictions.rows.warnings} | warnings
-            stop_if_left()
+            if out.tell() > MAX_ANSWER_BYTES:
+                detail = "The answer would be over 8 GiB. Send fewer rows."
+                raise ServiceError(413, "too_large", detail)
         writer.finish(list(warnings.values()))
         return warnings
 
-    # Once the body has been read, the only message left is that the client has gone.
-    departure = asyncio.ensure_future(exchange.receive())
+    heavy.request.set((service.workload, exchange.receive))
     with _spool() as out:
-        try:
-            codes = await run_in_threadpool(write, out)
-        finally:
-            departure.cancel()
+        codes = await heavy.run(partial(write, out), lane)
         headers = {"content-type": "application/json"}
         if request.wants_csv:
             headers = {

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
-from rarecast.infra.errors import ServiceError, disk_full
+from rarecast.infra.errors import ServiceError, disk_full, out_of_memory
 from rarecast.infra.telemetry import log
 from rarecast_models.errors import InputError, LimitError, describe_invalid
 
@@ -44,6 +44,8 @@ def as_service_error(error: Exception) -> ServiceError:
         return _from_framework(error)
     if isinstance(error, ClientDisconnect):
         return ServiceError(400, "disconnected", "The connection closed before the body ended.")
+    if isinstance(error, MemoryError):
+        return out_of_memory()
     if isinstance(error, sa.exc.DataError):
         return ServiceError(422, "invalid_request", "A value has a NUL character or is too large.")
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

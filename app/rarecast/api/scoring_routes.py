@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, File, Query
 from starlette.concurrency import run_in_threadpool
 
+from rarecast.api import heavy
 from rarecast.api.dependencies import Predictor, TheService, Trainer
 from rarecast.api.forms import MAX_VERSION, TableForm
 from rarecast.api.predict import PredictQuery
@@ -43,6 +44,7 @@ def predict(caller: Predictor, query: Annotated[PredictQuery, Query()]) -> Predi
 
 
 @router.post("/evaluate")
+@heavy.route
 def evaluate(
     service: TheService,
     caller: Trainer,

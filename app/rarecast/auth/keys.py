@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from rarecast.auth import audit
-from rarecast.infra.db import Database, Page, Window, page
+from rarecast.infra.db import Database, Page, Window, changed, page
 from rarecast.infra.errors import ServiceError, not_found
 from rarecast.infra.settings import Settings
 from rarecast.infra.tables import ApiKey, now
@@ -71,8 +71,8 @@ def revoke(session: Session, actor: str, key_id: str) -> None:
     key = session.get(ApiKey, key_id)
     if key is None:
         raise not_found("key", key_id, "GET /keys lists them.")
-    if key.revoked_at is None:
-        key.revoked_at = now()
+    working = sa.update(ApiKey).where(ApiKey.id == key_id, ApiKey.revoked_at.is_(None))
+    if changed(session, working.values(revoked_at=now())):
         audit.record(session, actor, "key.revoke", key.id, name=key.name)
 
 

@@ -1,9 +1,8 @@
 """keys create, list and revoke. They use the database itself, so a lost key locks nobody out."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
@@ -11,6 +10,8 @@ from rarecast.cli.failures import fail, local_settings
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
+
+T = TypeVar("T")
 
 app = typer.Typer(help="Manage API keys, on the server's own machine.", no_args_is_help=True)
 
@@ -22,8 +23,7 @@ class ScopeChoice(StrEnum):
     admin = "admin"
 
 
-@contextmanager
-def _session() -> Iterator["Session"]:
+def _commit(change: Callable[["Session"], T]) -> T:
     from rarecast.infra.db import Database
     from rarecast.infra.migration import migrate_database
 
@@ -31,8 +31,7 @@ def _session() -> Iterator["Session"]:
         if settings.database_url is None and not settings.data_dir.exists():
             fail(f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR.")
         migrate_database(settings)
-        with Database(settings).begin() as session:
-            yield session
+        return Database(settings).even_if_full(change)
 
 
 @app.command()
@@ -43,8 +42,7 @@ def create(
     from rarecast.auth import keys
 
     scopes: list[Any] = [choice.value for choice in scope]
-    with _session() as session:
-        key, secret = keys.create(session, keys.LOCAL_ACTOR, name, scopes)
+    key, secret = _commit(lambda session: keys.create(session, keys.LOCAL_ACTOR, name, scopes))
     typer.echo(f"Created key {key.id}:", err=True)
     typer.echo(secret)
 
@@ -55,10 +53,9 @@ def list_keys() -> None:
     from rarecast.auth import keys
     from rarecast.infra.db import Window
 
-    with _session() as session:
-        for key in keys.listing(session, Window(limit=2**31 - 1)).items:
-            state = "revoked" if key.revoked_at else ",".join(key.scopes)
-            typer.echo(f"{key.id:24}  {state:23}  {key.name}")
+    for key in _commit(lambda session: keys.listing(session, Window(limit=2**31 - 1))).items:
+        state = "revoked" if key.revoked_at else ",".join(key.scopes)
+        typer.echo(f"{key.id:24}  {state:23}  {key.name}")
 
 
 @app.command()
@@ -66,6 +63,5 @@ def revoke(key_id: str) -> None:
     """Revoke a key by its id."""
     from rarecast.auth import keys
 
-    with _session() as session:
-        keys.revoke(session, keys.LOCAL_ACTOR, key_id)
+    _commit(lambda session: keys.revoke(session, keys.LOCAL_ACTOR, key_id))
     typer.echo(f"Revoked key {key_id}.")

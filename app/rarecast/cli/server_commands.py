@@ -12,7 +12,7 @@ import typer
 import uvicorn
 
 from rarecast.cli.failures import local_settings
-from rarecast.infra.processes import signal_self_after, supervised_worker
+from rarecast.infra.processes import allow_many_open_files, signal_self_after, supervised_worker
 from rarecast.infra.settings import Settings
 from rarecast.infra.telemetry import set_up_logging
 
@@ -55,7 +55,13 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
     with local_settings() as settings:
         set_up_logging()
         migrate_database(settings)
-        run_worker(settings)
+        # DBOS keeps one limit for all workers, so each takes one job, and there are several.
+        with ExitStack() as others:
+            for _ in range(settings.jobs_at_once - 1):
+                others.enter_context(supervised_worker(RARECAST_JOBS_AT_ONCE="1"))
+            run_worker(settings)
+    # An ordinary exit would wait for the parked steps.
+    os._exit(0)
 
 
 @app.command()
@@ -89,6 +95,7 @@ def _prepare(settings: Settings) -> None:
 
 def _run_api(settings: Settings, host: str, port: int, workers: int) -> None:
     typer.echo(_welcome(settings, host, port))
+    allow_many_open_files()
     with ExitStack() as stack:
         if workers > 1:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="rarecast-metrics-"))
@@ -100,7 +107,7 @@ def _run_api(settings: Settings, host: str, port: int, workers: int) -> None:
             port=port,
             workers=workers,
             loop="uvloop",
-            http="rarecast.api.transport:JoinedWrites",
+            http="rarecast.api.transport:Connection",
             ws="none",
             lifespan="on",
             log_config=None,

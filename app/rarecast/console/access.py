@@ -1,5 +1,6 @@
 """Signing in and out, and what every console request must show."""
 
+import re
 import secrets
 from importlib.resources import files
 from typing import Annotated, Any, get_args
@@ -11,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rarecast.api.dependencies import TheService
+from rarecast.api.forwarding import route_path
 from rarecast.auth import keys, sign_ins
 from rarecast.auth.keys import Caller, digest
 from rarecast.infra.errors import ServiceError
@@ -20,6 +22,8 @@ from rarecast.service import Service
 COOKIE = "rarecast_sign_in"
 SIGN_IN, SCRIPT = "/console/sign-in", "/console/script.js"
 MAX_SIGN_IN_BYTES = 4096
+# These get a proxy's path prefix. Users' text never matches, as its quotes are escaped.
+_OWN_ADDRESS = re.compile(r'( (?:href|src|action|formaction|data-follow)=")/')
 
 router = APIRouter()
 
@@ -36,7 +40,10 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> H
         "may": {scope: caller and caller.has(scope) for scope in get_args(keys.Scope)},
         "origin": str(request.base_url).rstrip("/"),
     }
-    return HTMLResponse(render(template, **common | values), status, SECURITY_HEADERS)
+    html = _OWN_ADDRESS.sub(
+        rf"\1{request.scope['root_path']}/", render(template, **common | values)
+    )
+    return HTMLResponse(html, status, SECURITY_HEADERS)
 
 
 def go_to(path: str) -> RedirectResponse:
@@ -48,7 +55,7 @@ async def check_csrf(request: Request) -> None:
         return
     # Signing in has no token yet, so there the browser's word on where the form was has to do.
     allowed = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
-    if request.url.path != SIGN_IN:
+    if route_path(request.scope) != SIGN_IN:
         sent = str((await request.form(max_fields=5000)).get("csrf"))
         allowed &= secrets.compare_digest(sent.encode(), _csrf_token(request).encode())
     if not allowed:
@@ -64,7 +71,7 @@ class SignedIn:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
-        if scope["path"] in (SIGN_IN, SCRIPT):
+        if route_path(scope) in (SIGN_IN, SCRIPT):
             size = int(request.headers.get("content-length", 0))
             if size > MAX_SIGN_IN_BYTES or "transfer-encoding" in request.headers:
                 raise ServiceError(413, "too_large", "That is too long to be a key.")
@@ -100,7 +107,7 @@ def sign_in(request: Request, service: TheService, key: Annotated[str, Form()]) 
     with service.db.begin() as session:
         token = sign_ins.start(session, sha256)
     response = go_to("/")
-    over_tls = request.headers.get("origin", "").startswith("https:")
+    over_tls = "https" in (request.url.scheme, request.headers.get("origin", "")[:5])
     response.set_cookie(COOKIE, token, httponly=True, samesite="strict", secure=over_tls)
     return response
 

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 
+from rarecast.api import heavy
 from rarecast.api.dependencies import Admin, Analyst, AnyKey, LogReader, TheService, Trainer
 from rarecast.console.access import go_to, page
 from rarecast.datasets.uploads import table_input
@@ -79,6 +80,7 @@ def performance_page(
 
 
 @router.post("/retrain")
+@heavy.route
 def retrain(service: TheService, caller: Trainer, name: str) -> Response:
     version = version_view(service.db, name, service.models.current(name).version)
     table = table_input(service, None, version.dataset, None, {})
@@ -111,6 +113,7 @@ def configure_log(
 
 
 @router.post("/outcomes")
+@heavy.route
 def upload_outcomes(
     request: Request, service: TheService, caller: Analyst, name: str, file: UploadFile
 ) -> Response:

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Form, Query, Request, Response
 from fastapi.responses import HTMLResponse
-from starlette.concurrency import run_in_threadpool
 
+from rarecast.api import heavy
 from rarecast.api.dependencies import Admin, AnyKey, Predictor, TheService, Trainer, VersionNumber
 from rarecast.api.forms import MAX_VERSION
 from rarecast.api.views import Prediction
@@ -95,6 +95,7 @@ def threshold_page(tabs: Tabs, caller: Trainer) -> Response:
 
 
 @router.post("/versions/{number}/threshold")
+@heavy.route
 def save_threshold(
     tabs: Tabs, service: TheService, caller: Trainer, step: Annotated[int, Form(ge=0)]
 ) -> Response:
@@ -129,7 +130,7 @@ async def try_record(
             answer, refusal = None, error.message
         return tabs.show("try", record=version.example | record, answer=answer, refusal=refusal)
 
-    return await run_in_threadpool(score)
+    return await heavy.run(score, "batches")
 
 
 @router.get("/versions/{number}/drift")

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
+from rarecast.api import heavy
 from rarecast.api.dependencies import AnyKey, TheService, Trainer
 from rarecast.api.forms import (
     as_upload,
@@ -85,6 +86,7 @@ def home(
 
 
 @router.post("/console/datasets")
+@heavy.route
 def upload(
     service: TheService, caller: Trainer, file: UploadFile, target: Text = "", options: Text = ""
 ) -> Response:
@@ -112,6 +114,7 @@ def dataset_page(
 
 
 @router.post("/console/datasets/{dataset_id}/train")
+@heavy.route
 def train(
     service: TheService, caller: Trainer, dataset_id: str, choices: Annotated[Choices, Form()]
 ) -> Response:
@@ -121,6 +124,7 @@ def train(
 
 
 @router.post("/console/datasets/{dataset_id}/compare")
+@heavy.route
 def compare(
     service: TheService, caller: Trainer, dataset_id: str, choices: Annotated[Choices, Form()]
 ) -> Response:
@@ -148,6 +152,7 @@ def cancel(service: TheService, caller: Trainer, job_id: str) -> Response:
 
 
 @router.post("/console/jobs/{job_id}/keep")
+@heavy.route
 def keep(service: TheService, caller: Trainer, job_id: str, name: Text, entry: Text) -> Response:
     version = publishing.keep_entry(
         service, caller, name, publishing.EntryChoice(job=job_id, entry=entry)

@@ -25,6 +25,7 @@ from rarecast.registry import log_settings
 from rarecast_models.cells.hashes import stored_id
 from rarecast_models.cells.text import match_names, shown, spell
 from rarecast_models.errors import InputError
+from rarecast_models.interruption import checkpoint
 from rarecast_models.model import Model
 from rarecast_models.profiling.labels import match_label
 from rarecast_models.profiling.roles import find_column
@@ -47,6 +48,7 @@ class _Outcome(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 
 def from_json(body: bytes) -> Iterator[Sent]:
+    checkpoint(10 * len(body))
     try:
         decoded = msgspec.json.decode(body.decode("utf-8-sig"), type=list[_Outcome] | _Outcome)
     except (msgspec.MsgspecError, UnicodeError) as error:

@@ -9,19 +9,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from rarecast.infra.errors import ServiceError, disk_full, unavailable
+from rarecast.infra.db_errors import READ_ONLY, as_database_error
+from rarecast.infra.errors import ServiceError
+from rarecast.infra.reserve import Reserve
 from rarecast.infra.settings import Settings
-from rarecast.infra.tables import Base
+from rarecast.infra.tables import Base, Worker
 
 T = TypeVar("T")
 U = TypeVar("U")
 
-BUSY_SECONDS = 30
+BUSY_SECONDS, CHECKPOINT_WAIT_MS = 30, 25
 # Without these, a database that has gone silent holds a request for many minutes.
 _POSTGRESQL_TIMEOUTS = {
     "connect_timeout": 3,
@@ -57,8 +60,13 @@ class Database:
             pool_timeout=10,
             hide_parameters=True,
         )
+        # A process that stopped may have left deleted rows in the write-ahead log.
+        self._has_deleted = self.is_sqlite
+        self._reserve = Reserve(Path(f"{url.database}.reserve")) if self.is_sqlite else None
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _set_up_sqlite)
+        else:
+            sa.event.listen(self.engine, "handle_error", _leave_if_read_only)
 
     @contextmanager
     def begin(self) -> Iterator[Session]:
@@ -66,17 +74,54 @@ class Database:
         try:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
                 yield session
-        except (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError) as error:
-            cause = getattr(error, "orig", None)
-            codes = (getattr(cause, "sqlite_errorname", ""), getattr(cause, "sqlstate", ""))
-            full = not {"SQLITE_FULL", "53100"}.isdisjoint(codes)
-            raise (disk_full() if full else unavailable("database")) from error
+        except (sa.exc.DataError, sa.exc.IntegrityError):
+            raise
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            raise as_database_error(error) from error
+
+    def even_if_full(self, change: Callable[[Session], T]) -> T:
+        """Commit a deletion or a revocation, with the room that is kept for them if need be."""
+        try:
+            with self.begin() as session:
+                return change(session)
+        except ServiceError as error:
+            if error.code != "disk_full" or not (self._reserve and self._reserve.release()):
+                raise
+        return self.even_if_full(change)
+
+    def check_writable(self) -> None:
+        with self.begin() as session:
+            # On SQLite, a write would wait for the one writer.
+            none = sa.update(Worker).where(sa.false()).values(id=Worker.id)
+            session.execute(sa.select(Worker.id).limit(1) if self.is_sqlite else none)
 
     def forget_deleted(self) -> None:
-        """Empty SQLite's write-ahead log, which still holds the pages of deleted rows."""
-        if self.is_sqlite:
-            with self.begin() as session:
-                session.execute(sa.text("PRAGMA wal_checkpoint(TRUNCATE)"))
+        """Empty SQLite's write-ahead log, which still holds the pages of deleted rows.
+
+        A reader, such as a backup, prevents that. Writers would have to wait with us, so it is
+        then left to `tidy_up`.
+        """
+        if not self.is_sqlite:
+            return
+        self._has_deleted = True
+        with self.begin() as session:
+            run = session.connection().exec_driver_sql
+            run(f"PRAGMA busy_timeout={CHECKPOINT_WAIT_MS}")
+            try:
+                for _ in range(3):
+                    self._has_deleted = False
+                    if not run("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
+                        return
+                    self._has_deleted = True
+                    time.sleep(2 * CHECKPOINT_WAIT_MS / 1000)
+            finally:
+                run(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}")
+
+    def tidy_up(self) -> None:
+        if self._reserve:
+            self._reserve.fill()
+        if self._has_deleted:
+            self.forget_deleted()
 
 
 @contextmanager
@@ -93,6 +138,24 @@ def _set_up_sqlite(connection: Any, record: Any) -> None:
     connection.isolation_level = "IMMEDIATE"
     for pragma in ("foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+@sa.event.listens_for(sa.Pool, "connect")
+def _prepare_nothing_behind_a_pooler(connection: Any, record: Any) -> None:
+    """PgBouncer may give each transaction another session. This covers DBOS's engines too."""
+    if hasattr(connection, "prepare_threshold"):
+        # A pooler makes up the process id that it tells its clients.
+        if (
+            connection.execute("SELECT pg_backend_pid()").fetchone()[0]
+            != connection.info.backend_pid
+        ):
+            connection.prepare_threshold = None
+        connection.rollback()
+
+
+def _leave_if_read_only(context: Any) -> None:
+    """After a failover, only a new connection reaches the new primary."""
+    context.is_disconnect |= getattr(context.original_exception, "sqlstate", None) == READ_ONLY
 
 
 def changed(session: Session, statement: sa.Update | sa.Delete) -> bool:

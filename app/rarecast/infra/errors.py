@@ -38,3 +38,7 @@ def log_unavailable() -> ServiceError:
 def disk_full() -> ServiceError:
     detail = "The server's disk is full, and nothing was changed. Free some space and try again."
     return ServiceError(507, "disk_full", detail)
+
+
+def out_of_memory() -> ServiceError:
+    return ServiceError(503, "out_of_memory", "The server is short of memory. Try again soon.")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import command
@@ -36,8 +37,21 @@ def migrate_database(
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             _upgrade(connection)
             then(session, settings)
-        DBOS.migrate(db.engine.url.render_as_string(hide_password=False))
+        _migrate_queue(db)
     db.engine.dispose()
+
+
+def _migrate_queue(db: Database) -> None:
+    """DBOS takes a session's lock, which a pooler would leave held. Ours does its job already."""
+
+    def unlocked(_: Any, cursor: Any, statement: str, values: Any, *more: Any) -> tuple[str, Any]:
+        return statement.replace("pg_try_advisory_lock", "pg_try_advisory_xact_lock"), values
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", unlocked, retval=True)
+    try:
+        DBOS.migrate(db.engine.url.render_as_string(hide_password=False))
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", unlocked)
 
 
 def _upgrade(connection: sa.Connection) -> None:
@@ -57,12 +71,11 @@ def _one_at_a_time(db: Database) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
         return
+    # The lock is a transaction's, since a pooler may give a session's next one to another client.
     # A waiter inside a transaction would block the indexes that DBOS builds concurrently.
-    with db.begin() as session:
-        connection = session.connection(execution_options={"isolation_level": "AUTOCOMMIT"})
-        while not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_ADVISORY_LOCK))):
-            time.sleep(0.1)
-        try:
-            yield
-        finally:
-            connection.execute(sa.select(sa.func.pg_advisory_unlock(_ADVISORY_LOCK)))
+    while True:
+        with db.begin() as session:
+            if session.scalar(sa.text(f"SELECT pg_try_advisory_xact_lock({_ADVISORY_LOCK})")):
+                yield
+                return
+        time.sleep(0.1)

@@ -1,14 +1,14 @@
 """Starting processes, and seeing that none outlives its parent, even after kill -9."""
 
-import ctypes
 import multiprocessing
 import os
+import resource
 import signal
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from rarecast.infra.telemetry import log_event, run_periodically
 
@@ -28,12 +28,12 @@ def end_with_parent(number: signal.Signals) -> None:
 
 
 @contextmanager
-def supervised_worker() -> Iterator[None]:
+def supervised_worker(**variables: str) -> Iterator[None]:
     """Keep one worker running. It stops when its standard input closes, as it does if we die."""
 
     def start() -> subprocess.Popen[bytes]:
         command = [sys.executable, "-P", "-m", "rarecast", "worker", "--supervised"]
-        return subprocess.Popen(command, stdin=subprocess.PIPE)
+        return subprocess.Popen(command, stdin=subprocess.PIPE, env=os.environ | variables)
 
     worker, stopped = start(), threading.Event()
 
@@ -56,7 +56,8 @@ def supervised_worker() -> Iterator[None]:
             worker.kill()
 
 
-def release_freed_memory() -> None:
-    """glibc keeps what a large table has freed, unless it is told to give it back."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(32 * 2**20)
+def allow_many_open_files() -> None:
+    """The usual soft limit of 1,024 is for programs that use select(). A connection is a file."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16_384)), hard))

@@ -1,5 +1,6 @@
 """Every setting, read from RARECAST_* environment variables."""
 
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
 from pydantic import Field, SecretStr, field_validator
@@ -8,6 +9,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from rarecast_models.reading.options import Limits
 
 MIB = 2**20
+
+
+def networks(text: str) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(part) for part in text.replace(",", " ").split() if part != "none"]
 
 
 class Settings(BaseSettings):
@@ -26,6 +31,9 @@ class Settings(BaseSettings):
     max_classes: int = Field(default=Limits.max_classes, gt=1)
     max_queued_jobs: int = Field(default=200, gt=0)
     max_large_requests: int = Field(default=8, gt=0)
+    api_memory_bytes: int | None = Field(default=None, gt=0)
+    read_timeout_seconds: float = Field(default=15, gt=0)
+    trusted_proxies: str = "127.0.0.1,::1"
     model_cache_bytes: int = Field(default=1024 * MIB, gt=0)
     history_memory_bytes: int = Field(default=1024 * MIB, gt=0)
     outage_grace_seconds: float = Field(default=900, ge=2)
@@ -45,6 +53,12 @@ class Settings(BaseSettings):
         if not (text.isascii() and text.isprintable()):
             raise ValueError("the key must be printable ASCII, since it is sent in a header")
         return SecretStr(text) if text else None
+
+    @field_validator("trusted_proxies")
+    @classmethod
+    def _are_networks(cls, text: str) -> str:
+        networks(text)
+        return text
 
     @property
     def limits(self) -> Limits:

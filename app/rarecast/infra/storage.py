@@ -2,7 +2,9 @@
 
 import errno
 import hashlib
+import logging
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -17,6 +19,24 @@ from obstore.store import LocalStore, ObjectStore, S3Store
 
 from rarecast.infra.errors import ServiceError, disk_full, unavailable
 from rarecast.infra.settings import Settings
+from rarecast.infra.telemetry import log_event
+
+_CREDENTIALS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_WEB_IDENTITY_TOKEN_FILE",
+    "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+    "AWS_CONTAINER_CREDENTIALS_FULL_URI",
+)
+# What the library's message says, and what to check then. It has one exception for most of these.
+_REFUSALS = {
+    r"NoSuchBucket": "has no such bucket. Check RARECAST_STORAGE_URL",
+    r"redirect|AuthorizationHeaderMalformed|IllegalLocation": "is in another AWS_REGION",
+    r"40[13] (Unauthorized|Forbidden)|AccessDenied|InvalidAccessKeyId|ExpiredToken": (
+        "refuses our key. Check AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and the bucket's policy"
+    ),
+    r"BadScheme|URL scheme is not allowed": "is plain HTTP. Set AWS_ALLOW_HTTP=true",
+    r"Permission denied|Read-only file system": "is a folder that this user may not use",
+}
 
 
 class Storage:
@@ -25,27 +45,18 @@ class Storage:
     def __init__(self, settings: Settings) -> None:
         url = settings.storage_url or str(settings.make_data_dir())
         self._store: ObjectStore
+        self._for_uploads: ObjectStore
         self._root: Path | None = None
         if url.startswith("s3://"):
-            self._store = S3Store.from_url(
-                url,
-                # The library's own patience is three minutes; a waiting client wants a quick 503.
-                retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=3)},
-                client_options={
-                    "connect_timeout": "2s",
-                    "read_timeout": "10s",
-                    "timeout": "1h",
-                    # Giving any client option makes the library pass over this variable.
-                    "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
-                },
-            )
+            # The read timeout runs while a part is being sent, so uploads need a long one.
+            self._store, self._for_uploads = _bucket(url, "10s"), _bucket(url, "10min")
         elif url.startswith("file://") or "://" not in url:
             local = (
                 LocalStore.from_url(url, mkdir=True)
                 if "://" in url
                 else LocalStore(url, mkdir=True)
             )
-            self._store, self._root = local, local.prefix
+            self._store, self._for_uploads, self._root = local, local, local.prefix
         else:
             detail = "RARECAST_STORAGE_URL must be s3://BUCKET/PREFIX, file:///FOLDER or a folder."
             raise ServiceError(500, "invalid_setting", detail)
@@ -55,7 +66,10 @@ class Storage:
         with _translated(path):
             if self._root:
                 (self._root / path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            obstore.put(self._store, path, content, max_concurrency=2)
+            else:
+                # So a store that has gone silent is still noticed in seconds.
+                self.check()
+            obstore.put(self._for_uploads, path, content, max_concurrency=2)
             if self._root:
                 _flush_to_disk(self._root / path)
 
@@ -93,6 +107,27 @@ class Storage:
             obstore.list_with_delimiter(self._store)
 
 
+def _bucket(url: str, read_timeout: str) -> S3Store:
+    if os.environ.get("AWS_PROFILE") and not any(map(os.environ.get, _CREDENTIALS)):
+        detail = (
+            "AWS_PROFILE and the files in ~/.aws are not read. Set AWS_ACCESS_KEY_ID and "
+            "AWS_SECRET_ACCESS_KEY, or unset AWS_PROFILE to use the machine's own role."
+        )
+        raise ServiceError(500, "invalid_setting", detail)
+    return S3Store.from_url(
+        url,
+        # The library's own patience is three minutes; a waiting client wants a quick 503.
+        retry_config={"max_retries": 2, "retry_timeout": timedelta(seconds=3)},
+        client_options={
+            "connect_timeout": "2s",
+            "read_timeout": read_timeout,
+            "timeout": "1h",
+            # Giving any client option makes the library pass over this variable.
+            "allow_http": os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("true", "1"),
+        },
+    )
+
+
 def file_sha256(file: BinaryIO) -> str:
     """Leaves the file at its start."""
     file.seek(0)
@@ -125,9 +160,17 @@ def _flush_to_disk(path: Path) -> None:
 def _translated(path: str) -> Iterator[None]:
     try:
         yield
-    except FileNotFoundError as error:
-        detail = f"The stored file {path} is missing. Restore it from a backup."
-        raise ServiceError(500, "file_missing", detail) from error
     except (BaseError, OSError) as error:
-        full = os.strerror(errno.ENOSPC) in str(error)
-        raise (disk_full() if full else unavailable("storage")) from error
+        # It names a path and an address, and quotes neither a secret nor a file.
+        log_event("storage error", logging.ERROR, cause=str(error).partition("\n\nDebug")[0][:1000])
+        raise _as_service_error(error, path) from error
+
+
+def _as_service_error(error: Exception, path: str) -> ServiceError:
+    for sign, fault in _REFUSALS.items():
+        if re.search(sign, str(error)):
+            return ServiceError(503, "storage_misconfigured", f"The storage {fault}.")
+    if isinstance(error, FileNotFoundError):
+        detail = f"The stored file {path} is missing. Restore it from a backup."
+        return ServiceError(500, "file_missing", detail)
+    return disk_full() if os.strerror(errno.ENOSPC) in str(error) else unavailable("storage")

@@ -50,7 +50,7 @@ class _Deferred:
         self._started: list[Observation] = []
 
     def add(self, predictions: Predictions) -> None:
-        if len(predictions.decided) < SMALL_BATCH:
+        if len(predictions.decided) < SMALL_BATCH and not self.small:
             return self.small.append(predictions)
         self._started = self._started or self._owner.start(self.loaded)
         for observation in self._started:

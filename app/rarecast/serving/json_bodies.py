@@ -1,7 +1,8 @@
 """A JSON body as `Rows`, and predictions as JSON."""
 
+from codecs import BOM_UTF8
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import msgspec
 
@@ -12,11 +13,11 @@ from rarecast_models.encoding.records import RecordReader
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.errors import Notice
 from rarecast_models.model import Answer, Model
+from rarecast_models.reading.json_parts import parts_of_array
 from rarecast_models.reading.options import TableOptions
 
-# A larger body is decoded a part at a time, to bound memory.
-WHOLE_BYTES = 2 * MIB
-RECORDS_AT_ONCE = 2000
+# A larger body is decoded a part at a time, to bound memory and how long the GIL is held.
+WHOLE_BYTES = MIB
 
 _encode = msgspec.json.Encoder().encode
 
@@ -26,8 +27,9 @@ def json_rows(
 ) -> Iterator[Rows]:
     reader = RecordReader(model.schema, options) if options else model.records
     try:
-        text = body.decode(options.encoding if options else "utf-8").removeprefix("\ufeff")
-        for first, part in _parts(text) if len(body) > WHOLE_BYTES else [(0, text)]:
+        text = body.decode(options.encoding).encode() if options else body
+        text = text.removeprefix(BOM_UTF8)
+        for first, part in parts_of_array(text) if len(text) > WHOLE_BYTES else [(0, text)]:
             rows = reader.from_json(part, first, lenient)
             if rows is None:
                 decoded = msgspec.json.decode(part)
@@ -42,16 +44,6 @@ def json_rows(
             "UTF-8, with null for a missing value; or send CSV with Content-Type: text/csv."
         )
         raise ServiceError(400, "invalid_json", detail) from None
-
-
-def _parts(text: str) -> Iterator[tuple[int, str | bytes]]:
-    """Split an array without building its items."""
-    items: Any = msgspec.json.decode(text, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
-    if isinstance(items, dict):
-        yield 0, text
-        return
-    for first in range(0, len(items), RECORDS_AT_ONCE):
-        yield first, b"[%b]" % b",".join(items[first : first + RECORDS_AT_ONCE])
 
 
 def as_json(loaded: LoadedModel, answers: list[Answer], warnings: list[Notice]) -> bytes:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from rarecast.serving.model_cache import LoadedModel
-from rarecast_models.encoding.rows import Rows
+from rarecast_models.encoding.rows import Rows, split_rows
+from rarecast_models.interruption import checkpoint
 from rarecast_models.model import Predictions
 
 
@@ -33,9 +34,12 @@ NO_OBSERVERS = Observers(())
 
 
 def score(
-    loaded: LoadedModel, batches: Iterable[Rows], observers: Observers
+    loaded: LoadedModel, batches: Iterable[Rows], observers: Observers, most_rows: int = 0
 ) -> Iterator[Predictions]:
+    """With `most_rows`, a larger batch is scored in parts."""
     observations = [observer(loaded) for observer in observers.each]
+    if most_rows:
+        batches = (part for rows in batches for part in split_rows(rows, most_rows))
     if recall := loaded.recall:
         batches = recall.attach(batches)
     for rows in batches:
@@ -43,5 +47,6 @@ def score(
         for observation in observations:
             observation.add(predictions)
         yield predictions
+        checkpoint()
     for observation in observations:
         observation.commit()

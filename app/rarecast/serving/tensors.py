@@ -12,6 +12,8 @@ from rarecast_models.cells.text import spell
 from rarecast_models.model import Model, Predictions
 
 BINARY_HEADER = "Inference-Header-Content-Length"
+# As a Python object in a list.
+BYTES_A_VALUE = 64
 
 _DTYPES = {"BOOL": "?", "FP16": "<f2", "FP32": "<f4", "FP64": "<f8"} | {
     f"{name}{8 * size}": f"<{code}{size}"

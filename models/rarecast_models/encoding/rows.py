@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -137,6 +138,27 @@ def join_rows(parts: Sequence[Rows]) -> Rows:
             joined.unseen += [(start + row, name) for row, name in part.unseen]
         start += len(part.values)
     return joined
+
+
+def split_rows(rows: Rows, most: int) -> list[Rows]:
+    """Return parts of rows that have only been read. The first has the whole's warnings."""
+    if len(rows) <= most:
+        return [rows]
+    sent = cache(rows.sent)
+
+    def part(own: slice) -> Rows:
+        lines = None if rows.lines is None else rows.lines[own]
+        return Rows(rows.schema, rows.values[own], lambda name: sent(name)[own], lines)
+
+    parts = [part(slice(start, start + most)) for start in range(0, len(rows), most)]
+    parts[0].warnings = rows.warnings
+    for row, found in rows.row_warnings.items():
+        parts[row // most].row_warnings[row % most] = found
+    for row, error in rows.errors.items():
+        parts[row // most].errors[row % most] = error
+    for row, name in rows.unseen:
+        parts[row // most].unseen.append((row % most, name))
+    return parts
 
 
 def cells_outside(values: Floats, ranges: Floats) -> list[list[int]]:

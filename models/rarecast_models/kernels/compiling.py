@@ -9,6 +9,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from rarecast_models.kernels.caching import TolerantCache
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 _PACKAGE = __name__.partition(".")[0]
@@ -19,7 +21,10 @@ def kernel(function: F) -> F:
     # numba renews a cached kernel when its own file changes, but not when a kernel or a constant
     # that it imports does. The name is part of the cache's key, so it carries their hash.
     function.__qualname__ += f"_{_fingerprint(function.__module__)}"
-    return cast(F, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    # With NUMBA_DISABLE_JIT it is the plain function, which takes the attribute too.
+    dispatcher._cache = TolerantCache(function)
+    return cast(F, dispatcher)
 
 
 def inline(function: F) -> F:

@@ -32,6 +32,6 @@ def with_hard_rows(task: Task) -> Task:
         parts = np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1)
         matrices = (whole.part(part, task.columns_of(number)).matrix for part in parts)
         usual = np.concatenate([scorer.predict(m)[:, drawn.counts.argmax()] for m in matrices])
-        return rows[np.argsort(usual, kind="stable")[: int(HARD_SHARE * len(drawn))]]
+        return np.asarray(rows[np.argsort(usual, kind="stable")[: int(HARD_SHARE * len(drawn))]])
 
     return replace(task, hard_rows=task.map(find))

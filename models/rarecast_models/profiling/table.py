@@ -15,6 +15,7 @@ from rarecast_models.encoding.columns import Column, DateColumn, NumberColumn
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
+from rarecast_models.interruption import checkpoint
 from rarecast_models.profiling import findings
 from rarecast_models.profiling.convert import EMPTY_COLUMN, TypedColumn, category_profile, unused
 from rarecast_models.profiling.duplicates import count_duplicates, row_hashes
@@ -35,6 +36,8 @@ from rarecast_models.profiling.subgroups import checked_subgroups
 from rarecast_models.reading.options import Limits, TableOptions
 from rarecast_models.reading.reader import Reader
 
+# What typing and checking the columns will take, beyond what reading them has.
+BYTES_TO_TYPE_A_CELL = 24
 _OPTIONS, _LIMITS = TableOptions(), Limits()
 _ROWS_AT_ONCE = 4096
 _GROUPING = ("group_column", "entity_columns")
@@ -159,11 +162,12 @@ def _read_columns(
     as_text = {at for at in kept if roles.has(names[at], "target", "categorical", *_GROUPING)}
     collector = Collector(reader, kept, as_text)
     marked = [at for at, name in enumerate(names) if roles.has(name, "id_column")]
-    marks = []
+    marks, cells = [], 0
     for number, batch in enumerate(reader.batches()):
         if number == 1 and (target := roles.one("target")) is not None:
             check_class_count(reader, batch, target, keys_of(options.missing), limits)
         collector.add(batch)
+        checkpoint(BYTES_TO_TYPE_A_CELL * (cells := cells + len(batch) * len(kept)))
         if marked and options.entity_columns:
             marks.append(marks_of(batch.texts(marked)))
     raws = collector.finish()

@@ -1,12 +1,12 @@
 """Telling formats apart. Parquet and xlsx are written out as CSV, so one set of rules reads all."""
 
-import re
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -27,11 +27,10 @@ from rarecast_models.reading.sources import (
     text_source,
     zipped_source,
 )
+from rarecast_models.reading.workbook_size import check_workbook_size
 
 _CELLS_A_BLOCK = 100_000
-# What one cell takes in memory: as a float, and in calamine's grid.
-_FLOAT_BYTES, _SHEET_CELL_BYTES = 8, 32
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
+_FLOAT_BYTES = 8
 
 
 def open_source(
@@ -50,7 +49,7 @@ def open_source(
         check_size(sum(member.file_size for member in archive.infolist()), limits)
         if "xl/workbook.xml" not in archive.namelist():
             return zipped_source(archive, options)
-        _check_sheet_sizes(archive, limits)
+        check_workbook_size(archive, limits)
         return _workbook_source(file, expected, options)
 
 
@@ -60,11 +59,16 @@ def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
         facts, names = parquet.metadata, parquet.schema_arrow.names
         check_width(len(names), limits)
         check_size(facts.num_rows * len(names) * _FLOAT_BYTES, limits)
-        groups = map(facts.row_group, range(facts.num_row_groups))
-        check_size(sum(group.total_byte_size for group in groups), limits)
+        sizes = [facts.row_group(n).total_byte_size for n in range(facts.num_row_groups)]
+        check_size(sum(sizes), limits)
+        # A repeated text stays in its dictionary until its size is known.
+        parquet = pyarrow.parquet.ParquetFile(
+            Cursor(file), pre_buffer=False, metadata=facts, read_dictionary=_text_columns(parquet)
+        )
         yield _as_csv([names])
         total, rows = 0, _CELLS_A_BLOCK // max(1, len(names))
-        for batch in parquet.iter_batches(min(rows + 1, 4096), use_threads=False):
+        batches = parquet.iter_batches(min(rows + 1, 4096), use_threads=False)
+        for batch in _small_batches(batches, limits):
             columns = [_writable(*pair) for pair in zip(names, batch.columns, strict=True)]
             sink = pa.BufferOutputStream()
             plain = pyarrow.csv.WriteOptions(include_header=False)
@@ -74,6 +78,25 @@ def _parquet_blocks(file: BinaryIO, limits: Limits) -> Iterator[bytes]:
             text = sink.getvalue().to_pybytes()
             # With one column, a null would make a blank line, and blank lines are no rows.
             yield text.replace(b"\n", b",\n") if len(names) == 1 else text
+
+
+def _text_columns(parquet: Any) -> list[str]:
+    kinds = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+    return [field.name for field in parquet.schema_arrow if field.type in kinds]
+
+
+def _small_batches(batches: Iterable[Any], limits: Limits) -> Iterator[Any]:
+    """Slice batches whose dictionaries of text would expand to more than a few blocks."""
+    total = 0
+    for batch in batches:
+        sizes = np.zeros(len(batch), np.int64)
+        for column in batch.columns:
+            if pa.types.is_dictionary(column.type):
+                lengths = pc.binary_length(column.dictionary).take(column.indices)
+                sizes += lengths.fill_null(0).to_numpy()
+        check_size(total := total + sizes.sum(), limits)
+        starts = np.unique(np.cumsum(sizes) // (4 * BLOCK), return_index=True)[1].tolist()
+        yield from (batch[start:stop] for start, stop in pairwise([*starts, len(batch)]))
 
 
 def _writable(name: str, column: Any) -> Any:
@@ -91,27 +114,6 @@ def _writable(name: str, column: Any) -> Any:
     if isinstance(column.type, pa.UuidType):
         return pa.array(map(spell, column.to_pylist()), pa.string())
     return pc.replace_substring_regex(column.cast(pa.string()), "[\r\n]+", " ")
-
-
-def _check_sheet_sizes(archive: zipfile.ZipFile, limits: Limits) -> None:
-    """calamine allocates a sheet's whole rectangle, so one far-off cell could exhaust memory."""
-    for name in archive.namelist():
-        if not name.lower().endswith(".xml"):
-            continue
-        width, height, tail = 0, 0, b""
-        with archive.open(name) as member:
-            while block := member.read(BLOCK // 8):
-                cells = _FILLED_CELL.findall(tail + block)
-                tail = block[-500:]
-                width = max([width, *map(_column_number, {letters for letters, _ in cells})])
-                height = max([height, *map(int, {row for _, row in cells})])
-                check_width(width, limits)
-                check_size(width * height * _SHEET_CELL_BYTES, limits)
-
-
-def _column_number(letters: bytes) -> int:
-    places = enumerate(reversed(letters.upper()[:8]))
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in places)
 
 
 def _workbook_source(file: BinaryIO, expected: Sequence[str], options: TableOptions) -> Source:
@@ -134,7 +136,7 @@ def _workbook_source(file: BinaryIO, expected: Sequence[str], options: TableOpti
     def blocks() -> Iterator[bytes]:
         with damage_reported("xlsx"):
             rows = sheet.iter_rows(preserve_errors=True)
-            while some := list(islice(rows, _CELLS_A_BLOCK // sheet.width + 1)):
+            while some := list(islice(rows, min(_CELLS_A_BLOCK // sheet.width + 1, 500))):
                 yield _as_csv(some)
 
     source = Source("xlsx", blocks, sheet=sheet.name)

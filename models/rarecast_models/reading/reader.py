@@ -13,6 +13,7 @@ from rarecast_models.arrays import Bools, Bytes, Floats, Ints
 from rarecast_models.cells.strings import Strings
 from rarecast_models.cells.text import listed
 from rarecast_models.errors import InputError, LimitError, Notice
+from rarecast_models.interruption import checkpoint
 from rarecast_models.reading.formats import open_source
 from rarecast_models.reading.header import (
     check_is_table,
@@ -120,6 +121,7 @@ class Reader:
         waiting: list[Ints] = []
         found, sums = False, np.zeros(len(self.names))
         for tokens, last in self._parts() if self._whole is None else [(self._whole, True)]:
+            checkpoint()
             rows = (tokens.lines > (self.header.header_line or 0)).nonzero()[0]
             filled = rows[tokens.spans[rows] > 0]
             self._check_widths(tokens, filled)

@@ -9,17 +9,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-import psutil
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
 
 from rarecast.datasets import datasets
 from rarecast.decisions import seeding
 from rarecast.infra import loose_files
-from rarecast.infra.db import Database
+from rarecast.infra.db import Database, lock
 from rarecast.infra.errors import ServiceError
+from rarecast.infra.memory import available_memory
 from rarecast.infra.settings import Settings
-from rarecast.infra.tables import Candidate, Job, Version, new_id
+from rarecast.infra.tables import Candidate, Dataset, Job, Version, new_id
 from rarecast.infra.telemetry import log_event
 from rarecast.registry import log_settings, model_files, versions
 from rarecast.registry.model_files import FittedColumns
@@ -132,6 +132,8 @@ class _Attempt:
             self._in_child("seed", (name, columns), 0.9, 1, None)
 
         def publish(session: Session) -> None:
+            # A deletion that holds the data set must see either this version or the running job.
+            lock(session, Dataset.id, job.dataset)
             versions.lock_name(session, name)
             self._succeed(session)
             version = versions.add_version(
@@ -162,6 +164,7 @@ class _Attempt:
         ranking = self._in_child("rank", (fitted, failed), 0.97, 1, None)
 
         def publish(session: Session) -> None:
+            lock(session, Dataset.id, self._job.dataset)
             self._succeed(session, comparison=ranking)
             for name, columns in fitted.items():
                 loose_files.keep(session, columns["folder"])
@@ -193,9 +196,7 @@ class _Attempt:
         def watch(share: float, stage: str) -> None:
             self._report(start + share * (stop - start), f"{name}: {stage}" if name else stage)
 
-        memory = self._settings.job_memory_bytes or int(
-            SHARE_OF_MEMORY * psutil.virtual_memory().total
-        )
+        memory = self._settings.job_memory_bytes or int(SHARE_OF_MEMORY * available_memory())
         limits = ResourceLimits(self._settings.job_timeout_seconds, memory)
         try:
             return run_in_child(function, (self._settings, *arguments), limits, watch)

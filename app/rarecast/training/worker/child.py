@@ -16,7 +16,8 @@ from typing import Any
 import psutil
 
 from rarecast.infra.errors import ServiceError
-from rarecast.infra.processes import end_with_parent, release_freed_memory
+from rarecast.infra.memory import release_freed_memory
+from rarecast.infra.processes import end_with_parent
 from rarecast.infra.settings import MIB
 from rarecast.infra.telemetry import log, run_periodically, set_up_logging
 from rarecast_models.errors import InputError

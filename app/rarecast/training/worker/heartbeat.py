@@ -1,5 +1,6 @@
 """Telling live workers from dead ones, and taking over the dead ones' jobs."""
 
+from collections.abc import Callable
 from datetime import timedelta
 from time import monotonic
 
@@ -15,9 +16,12 @@ _DATABASE_NOW = sa.select(sa.type_coerce(sa.func.now(), UtcTime))
 
 
 class Heartbeat:
-    def __init__(self, db: Database, worker_id: str, timeout_seconds: float) -> None:
+    def __init__(
+        self, db: Database, worker_id: str, timeout_seconds: float, is_working: Callable[[], bool]
+    ) -> None:
         self._db, self._id, self._timeout = db, worker_id, timeout_seconds
-        self._connected_since = self._last_beat = monotonic()
+        self._is_working = is_working
+        self._connected_since = self._last_beat = self._last_in_order = monotonic()
 
     def beat(self) -> None:
         with self._db.begin() as session:
@@ -30,9 +34,13 @@ class Heartbeat:
         self.beat()
         # List the jobs first: a worker that starts between the two queries must not look dead.
         pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
-        dead = {
-            workflow.executor_id for workflow in pending if workflow.executor_id
-        } - self._live_workers()
+        holders = {workflow.executor_id for workflow in pending if workflow.executor_id}
+        dead = holders - self._live_workers()
+        # A failed write can leave a workflow marked as ours, with nothing running it.
+        if self._id not in holders or self._is_working():
+            self._last_in_order = monotonic()
+        elif monotonic() - self._last_in_order > self._timeout:
+            dead, self._last_in_order = dead | {self._id}, monotonic()
         if dead:
             log_event("taking over the jobs of stopped workers", workers=sorted(dead))
             DBOS.recover_workflows(sorted(dead))

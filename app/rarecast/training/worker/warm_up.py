@@ -15,6 +15,7 @@ from rarecast_models.features.history import timelines
 from rarecast_models.features.history.packing import pack, unpack
 from rarecast_models.model import Model
 from rarecast_models.profiling.table import read_table
+from rarecast_models.reading.json_parts import parts_of_array
 from rarecast_models.reading.options import Limits
 from rarecast_models.request import TrainOptions
 from rarecast_models.training import train
@@ -33,6 +34,7 @@ def compile_kernels() -> Iterator[str]:
         model.predict([records[0], dict.fromkeys(records[0])], reasons=1)
         list(FileReader(model.schema, io.BytesIO(content), options, Limits()).rows())
         yield method
+    list(parts_of_array(b"[]"))
     _compile_history()
     yield "history"
 
