@@ -6,6 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from rarecast import synthetic
 from rarecast.synthetic import as_csv
 from tests.made_tables import blobs
 from tests.servers import KEY
@@ -177,3 +178,21 @@ def test_from_the_review_queue_to_live_performance_and_erasure(page, on_sqlite):
     press(page, "Erase for good")
     expect(page.get_by_role("status")).to_contain_text("1")
     assert on_sqlite.http.get(f"/models/{name}/decisions/{second}").status_code == 404
+
+
+def test_history_is_offered_for_raw_payments_and_turned_on_with_a_tick(page, on_sqlite):
+    page.goto("/")
+    page.get_by_label("API key").fill(KEY)
+    page.keyboard.press("Enter")
+    content = as_csv(synthetic.payments(40, 30))
+    page.get_by_label("Drop a CSV").set_input_files(
+        {"name": "raw.csv", "mimeType": "text/csv", "buffer": content}
+    )
+    press(page, "Upload")
+    page.get_by_label("Target").select_option("outcome")
+    page.get_by_label(re.compile("^Method")).select_option("none")
+    page.get_by_label("Learn from the past of each card_id").check()
+    press(page, "Train")
+    press(page, "Read the report on version 1", "link")
+    expect(page.get_by_text("card_id").first).to_be_visible(timeout=10_000)
+    assert on_sqlite.get("/models/raw")["log"] is True

@@ -15,7 +15,9 @@ from rarecast import synthetic
 from tests.servers import Server
 
 TRAINING = [
-    row | {"seen": f"2026-03-{n % 28 + 1:02} {n % 24:02}:30"}
+    row
+    | {"seen": f"2026-03-{n % 28 + 1:02} {n % 24:02}:30"}
+    | {"note": f"sent by doctor {n}, feels {'cold' if row['TSH'] and row['TSH'] > 4 else 'well'}"}
     for n, row in enumerate(synthetic.thyroid(300))
 ]
 RECORDS = [
@@ -41,6 +43,8 @@ MODELS = {
     "auto": ("auto", {"validation": "stratified", "actions": {"refer": {"min_recall": 0.8}}}),
     "by_date": ("none", {"time_column": "seen", "time_gap": 3600, "folds": 3}),
     "by_number": ("c45", {"time_column": "age", "amount_column": "TT4", "ignore": ["TT4"]}),
+    "overruled": ("c45_sampling", {}),
+    "history": ("none", {"entity_columns": ["age"], "time_column": "seen", "time_gap": 3600}),
     "by_group": ("baboost", {"group_column": "age", "parameters": {"n_estimators": 5}}),
 }
 

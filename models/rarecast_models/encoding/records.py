@@ -7,7 +7,7 @@ spelt as text and read by its column, as a cell of a file is.
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -19,13 +19,14 @@ from rarecast_models.cells.numbers import missing_numbers
 from rarecast_models.cells.text import keys_of, match_names, shown, spell
 from rarecast_models.encoding.columns import FINITE, CategoryColumn, Column, NumberColumn, Reading
 from rarecast_models.encoding.conventions import Conventions
+from rarecast_models.encoding.like_records import UNREAD, LikeRecords
 from rarecast_models.encoding.rows import Rows, absent_features, cells_outside, unknown_fields
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.reading.options import TableOptions
 
-# Stands in for a value that its column has yet to read. No column accepts it as a value.
-_UNREAD = math.inf
+# Shorter bodies are quicker to decode than to scan.
+SCAN_BYTES = 16_000
 _NUMBERS = frozenset({int, float, type(None)})
 _SCALARS = _NUMBERS | {str, bool}
 _NOT_AN_OBJECT = InputError(
@@ -67,6 +68,8 @@ class RecordReader:
 
         Return None unless every field has its training name and a value of the expected type.
         """
+        if isinstance(text, bytes) and len(text) > SCAN_BYTES and (rows := self._scan(text, first)):
+            return rows.checked(self._missing_numbers, partial(_place, first), lenient)
         try:
             decoded = self._decode(text)
         except (msgspec.MsgspecError, ValueError, RecursionError):
@@ -97,7 +100,7 @@ class RecordReader:
             spare.update(match.spare)
         flat = self._flatten(cells)
         if not _NUMBERS.issuperset(map(type, flat)):
-            flat = [value if type(value) in _NUMBERS else _UNREAD for value in flat]
+            flat = [value if type(value) in _NUMBERS else UNREAD for value in flat]
         rows = self._rows(cells, flat, first)
         rows.errors |= {row: Notice(error.code, error.message) for row, error in errors.items()}
         rows.warnings = unknown_fields(self._schema, sorted(spare))
@@ -105,7 +108,7 @@ class RecordReader:
 
     def _flatten(self, records: Sequence[Sequence[Any]]) -> list[Any]:
         flat: list[Any] = []
-        numbers, codes, unread = self._schema.number_count, self._codes, repeat(_UNREAD)
+        numbers, codes, unread = self._schema.number_count, self._codes, repeat(UNREAD)
         for cells in records:
             flat += cells[:numbers]
             if codes:
@@ -117,7 +120,7 @@ class RecordReader:
         try:
             values = np.fromiter(flat, np.float64, len(flat)).reshape(-1, len(inputs))
         except OverflowError:
-            fitting = [_UNREAD if v and abs(v) > FINITE[1] else v for v in flat]
+            fitting = [UNREAD if v and abs(v) > FINITE[1] else v for v in flat]
             return self._rows(records, fitting, first)
         rows = Rows(
             self._schema,
@@ -125,10 +128,34 @@ class RecordReader:
             lambda name: list(map(itemgetter(self._positions[name]), records)),
             by_row=records.__iter__,
         )
+        return self._completed(rows, lambda row, position: records[row][position], first)
+
+    def _scan(self, text: bytes, first: int) -> Rows | None:
+        schema = self._schema
+        if not (found := self._like_records.scan(text, schema.needed_names, self._positions)):
+            return None
+        rows, numbers = Rows(schema, found.values, cache(found.sent)), schema.number_count
+        try:
+            for at in np.flatnonzero((rows.values[:, :numbers] == UNREAD).any(axis=0)):
+                rows.values[:, at] = rows.sent(schema.inputs[at].name)
+            return self._completed(
+                rows, lambda row, at: rows.sent(schema.inputs[at].name)[row], first
+            )
+        except (msgspec.MsgspecError, OverflowError):
+            return None
+
+    @cached_property
+    def _like_records(self) -> LikeRecords:
+        names = [column.name for column in self._schema.inputs]
+        return LikeRecords(names, self._schema.number_count, self._codes)
+
+    def _completed(self, rows: Rows, cell: Callable[[int, int], Any], first: int) -> Rows:
+        """Have the columns read what is still unread."""
+        values, inputs = rows.values, self._schema.inputs
         for row, position in cells_outside(values, self._finite):
             column = inputs[position]
             try:
-                values[row, position], notice = self._read(column, records[row][position])
+                values[row, position], notice = self._read(column, cell(row, position))
             except InputError as error:
                 values[row, position], notice = math.nan, None
                 rows.refuse(row, error.after(_place(first, row, column.name)))

@@ -17,7 +17,7 @@ from rarecast_models.scoring.scorer import Scorer
 
 # More rows of the commonest class than this, or than ten per row of the next, add time and little
 # else. Each member of a blend draws its own, so between them they see more.
-COMMON_ROWS = 30_000
+COMMON_ROWS, MOST_EXTRA_ROWS = 30_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,8 @@ class Prepared:
 def thinned(labels: Ints, seed: int, at_least: int = COMMON_ROWS) -> tuple[Ints, Floats | None]:
     """Draw from the commonest class. Return the rows kept, and weights that restore its share."""
     every = np.bincount(labels, minlength=2)
-    counts = np.minimum(every, max(at_least, 10 * np.sort(every)[-2]))
+    rare = np.sort(every)[-2]
+    counts = np.minimum(every, max(at_least, min(10 * rare, rare + MOST_EXTRA_ROWS)))
     if (counts == every).all():
         return np.arange(len(labels)), None
     order = np.random.default_rng(seed).permutation(len(labels))

@@ -1,6 +1,7 @@
 """Compiling every kernel ahead of use, by putting a small table through every method."""
 
 import io
+import json
 import warnings
 from collections.abc import Iterator
 
@@ -34,7 +35,8 @@ def compile_kernels() -> Iterator[str]:
         model.predict([records[0], dict.fromkeys(records[0])], reasons=1)
         list(FileReader(model.schema, io.BytesIO(content), options, Limits()).rows())
         yield method
-    list(parts_of_array(b"[]"))
+    for _, part in parts_of_array(json.dumps(records).encode()):
+        model.records.from_json(part)
     _compile_history()
     yield "history"
 
