@@ -85,6 +85,7 @@ def main(destination):
             expected["queued"] = server.submit(None, dataset=expected["dataset"], **form).json()[
                 "id"
             ]
+        (server.data_dir / "rarecast.db.reserve").unlink(missing_ok=True)
         destination.mkdir()
         (destination / "expected.json").write_text(json.dumps(expected) + "\n")
         with tarfile.open(destination / "data.tar.xz", "w:xz") as archive:

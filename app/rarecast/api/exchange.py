@@ -1,6 +1,7 @@
 """One request and its answer, with the limits on its body."""
 
 import re
+from io import BytesIO
 from itertools import count
 from secrets import token_hex
 from typing import BinaryIO, Literal
@@ -94,11 +95,13 @@ class Exchange:
         return message["body"], message["more_body"]
 
     async def body(self) -> bytes:
-        parts, more = [], True
-        while more:
-            part, more = await self._chunk()
-            parts.append(part)
-        return b"".join(parts)
+        part, more = await self._chunk()
+        if not more:
+            return part
+        # Joining a large body at its end would hold up the event loop.
+        (whole := BytesIO()).write(part)
+        await self.save_body(whole)
+        return whole.getvalue()
 
     async def save_body(self, file: BinaryIO) -> None:
         more = True

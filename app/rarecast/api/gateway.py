@@ -1,7 +1,7 @@
 """The outermost ASGI layer: every request is identified, authenticated and logged here.
 
-The key is checked before any of the body is read. `/predict` is answered from here too, because
-FastAPI's routing would cost several times what scoring a record does.
+The key is checked before any of the body is read. `/predict` and plain `/v2` calls are answered
+from here too, because FastAPI's routing would cost several times what scoring a record does.
 """
 
 from functools import lru_cache
@@ -13,6 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from rarecast.api import heavy
 from rarecast.api.exchange import Admission, Body, Exchange
 from rarecast.api.forwarding import Proxies
+from rarecast.api.inference_routes import LIVE_INFER, answer_plainly, plain_inference
 from rarecast.api.predict import predict
 from rarecast.api.problems import problem_response
 from rarecast.auth.keys import Caller, digest
@@ -41,6 +42,7 @@ class Gateway:
         request_id.set(exchange.id)
         path, method = scope["path"], scope["method"]
         is_predict = path == "/predict" and method == "POST"
+        route = path if is_predict else None
         # The console checks its own cookie.
         is_console = path == "/" or path.startswith("/console/")
         try:
@@ -53,19 +55,22 @@ class Gateway:
                 self._proxies.honour(scope, exchange.headers)
                 exchange.expect(_kind_of_body(path, exchange.headers.get(b"content-type", b"")))
                 heavy.request.set((self._service.workload, exchange.receive))
-                app = self._console if is_console else self._api
-                await app(scope, exchange.receive, exchange.send)
+                if inference := plain_inference(exchange):
+                    route = LIVE_INFER
+                    await answer_plainly(self._service, exchange, inference)
+                else:
+                    app = self._console if is_console else self._api
+                    await app(scope, exchange.receive, exchange.send)
         except Exception as error:
             # FastAPI answers through the same handler, and then raises again.
             if not exchange.status:
                 await problem_response(error, path)(scope, receive, exchange.send)
         finally:
             exchange.close()
-            route = path if is_predict else getattr(scope.get("route"), "path", "other")
             self._service.stats.record(
                 exchange.id,
                 method if method in _METHODS else "other",
-                route,
+                route or getattr(scope.get("route"), "path", "other"),
                 exchange.status,
                 perf_counter() - started,
                 scope["caller"].key_id if "caller" in scope else None,

@@ -1,5 +1,6 @@
 """/v2: the Open Inference Protocol, as an adapter on the path that /predict takes."""
 
+import re
 from functools import partial
 from importlib.metadata import version as package_version
 from typing import Annotated, Any
@@ -10,11 +11,18 @@ from pydantic import BaseModel
 
 from rarecast.api import admin_routes, heavy
 from rarecast.api.dependencies import AnyKey, Predictor, TheService, VersionNumber
+from rarecast.api.exchange import Exchange
 from rarecast.api.predict import INLINE_BYTES, INLINE_SECONDS, find_model, lane_for
+from rarecast.auth.keys import Caller
+from rarecast.service import Service
 from rarecast.serving import tensors
 from rarecast.serving.model_cache import LoadedModel
 from rarecast.serving.scoring import Observers, score
 from rarecast_models.interruption import checkpoint
+
+LIVE_INFER = "/v2/models/{name}/infer"
+_INFER = re.compile(LIVE_INFER.format(name="([^/]+)"))
+_BINARY = tensors.BINARY_HEADER.lower().encode()
 
 router = APIRouter(prefix="/v2", tags=["open inference protocol"])
 router.get("/health/live", name="v2_live")(admin_routes.health)
@@ -89,15 +97,33 @@ def _add_model_routes(path: str, find: Any, suffix: str) -> None:
         json_length: Annotated[int | None, Header(alias=tensors.BINARY_HEADER, ge=1)] = None,
     ) -> Response:
         """Takes a tensor per feature, or one matrix if all features are numbers."""
-        body = await request.body()
-        # Before decoding, the rows are unknown; none takes less than a byte per feature.
-        most_rows = len(body) / len(loaded.model.schema.columns)
-        is_small = len(body) <= INLINE_BYTES and most_rows * loaded.seconds_per_row < INLINE_SECONDS
-        observers = service.observers(loaded, caller)
-        if is_small and not observers.blocks:
-            return _infer(loaded, observers, body, json_length)
-        lane = lane_for(len(body), most_rows * loaded.seconds_per_row, observers)
-        return await heavy.run(partial(_infer, loaded, observers, body, json_length), lane)
+        return await _answer(service, caller, loaded, await request.body(), json_length)
+
+
+def plain_inference(exchange: Exchange) -> re.Match[str] | None:
+    """Match a request that needs nothing of FastAPI, whose routing costs more than the scoring."""
+    scope = exchange.scope
+    is_plain = not scope["query_string"] and _BINARY not in exchange.headers
+    return _INFER.fullmatch(scope["path"]) if is_plain and scope["method"] == "POST" else None
+
+
+async def answer_plainly(service: Service, exchange: Exchange, path: re.Match[str]) -> None:
+    (caller := exchange.scope["caller"]).require("predict")
+    loaded = await find_model(service, path[1])
+    response = await _answer(service, caller, loaded, await exchange.body(), None)
+    await response(exchange.scope, exchange.receive, exchange.send)
+
+
+async def _answer(
+    service: Service, caller: Caller, loaded: LoadedModel, body: bytes, json_length: int | None
+) -> Response:
+    # Before decoding, the rows are unknown; no value takes less than two bytes in JSON.
+    most_rows = len(body) / len(loaded.model.schema.columns) / (1 if json_length else 2)
+    seconds, observers = most_rows * loaded.seconds_per_row, service.observers(loaded, caller)
+    if len(body) <= INLINE_BYTES and seconds < INLINE_SECONDS and not observers.blocks:
+        return _infer(loaded, observers, body, json_length)
+    work = partial(_infer, loaded, observers, body, json_length)
+    return await heavy.run(work, lane_for(len(body), seconds, observers))
 
 
 def _infer(

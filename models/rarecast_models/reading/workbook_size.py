@@ -12,9 +12,11 @@ from xml.parsers import expat
 
 from rarecast_models.interruption import checkpoint
 from rarecast_models.reading.options import Limits
-from rarecast_models.reading.sources import BLOCK, check_size, check_width
+from rarecast_models.reading.sources import check_size, check_width
 
 _CELL_BYTES = 32
+# A search holds the GIL for the whole block.
+_BLOCK = 2**13
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)([0-9]+)["'][^<>]*(?<!/)>""")
 _SHARED_TEXT = re.compile(rb"""\bt=["']s["'][^<>]*>\s*<(?:\w+:)?v>([0-9]+)<""")
 
@@ -42,7 +44,7 @@ def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     """Each block ends with a cell, where there is one, so that none is cut in two."""
     rest = b""
     with archive.open(name) as member:
-        while block := member.read(BLOCK // 8):
+        while block := member.read(_BLOCK):
             block = rest + block
             end = max(block.rfind(b"c>") + 2, len(block) - 500)
             yield block[:end]
