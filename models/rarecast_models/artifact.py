@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import joblib
 import numpy as np
 
-from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn, TextColumn
+from rarecast_models.encoding.columns import CategoryColumn, NumberColumn, TextColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import rules

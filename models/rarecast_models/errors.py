@@ -20,7 +20,7 @@ class InputError(ValueError):
 
     def after(self, place: str) -> "InputError":
         """Return this error with the place of the fault in front of its message."""
-        return InputError(self.code, place + self.message)
+        return type(self)(self.code, place + self.message)
 
 
 class LimitError(InputError):

@@ -62,6 +62,11 @@ class TrainOptions(TableOptions):
         "younger label.",
     )
 
+    @property
+    def counts_in_days(self) -> bool:
+        # No label arrives within minutes, so such a gap is not meant in seconds.
+        return 0 < self.time_gap < 1000
+
 
 class MethodChoice(BaseModel):
     """A method to fit, as the user gave it. `name` tells apart the entries of a comparison."""

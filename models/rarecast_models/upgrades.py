@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn
+from rarecast_models.encoding.columns import CategoryColumn, NumberColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.features.features import Features, make_features
 

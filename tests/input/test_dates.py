@@ -122,7 +122,7 @@ def test_both_orders_in_one_column():
         read(with_column(["30/01/2024", "25/02/2024", "01/30/2024"]))
 
 
-@pytest.mark.parametrize("stray", ["soon", "2023-02-29", "2024-01-01 25:00", "45000", "10:30"])
+@pytest.mark.parametrize("stray", ["soon", "2023-02-29", "2024-01-01 25:00", "450", "10:30"])
 def test_stray_among_dates(stray):
     text = with_column([*MOMENTS, stray])
     with refused("not_a_date", "Line 32", repr(stray)):
@@ -134,8 +134,8 @@ def test_version_numbers_are_no_dates():
     assert column(read(with_column(["1.2.10", "2.0.11"] * 3))).type == "category"
 
 
-def test_serial_dates_are_warned_about():
-    table = read(with_column([45000, 45100, 45020], "visit_date"))
+def test_days_that_are_counted_from_an_unknown_start_are_warned_about():
+    table = read(with_column([22000, 22100, 22020], "visit_date"))
     assert "'visit_date'" in warning(table, "dates_as_numbers")
 
 
@@ -167,4 +167,4 @@ def test_scoring_refuses_an_order_that_training_never_showed():
     with refused("ambiguous_date", "Record 1, field 'x'"):
         encode(features, [{"x": "01/02/2024", "other": "a"}])
     with refused("not_a_date", "Record 1, field 'x'"):
-        encode(features, [{"x": 45000, "other": "a"}])
+        encode(features, [{"x": 450, "other": "a"}])

@@ -196,9 +196,9 @@ def test_sheet_errors_name_the_row_of_the_sheet():
         HEADER,
         [20, 1.5, "two\nlines", "no", "legit"],
         *ROWS,
-        ["#DIV/0!", *ROWS[1][1:]],
+        ["ask Ann", *ROWS[1][1:]],
     ]
-    with refused("not_a_number", "Row 45", "#DIV/0!"):
+    with refused("not_a_number", "Row 45", "ask Ann"):
         read(workbook(rows))
 
 

@@ -86,7 +86,7 @@ def test_first_decimal_far_down():
     assert values(read(with_column(cells))) == cells
 
 
-@pytest.mark.parametrize("word", ["pending", "inf", "-Infinity", "1e999", "5k", "12 kg", "#DIV/0!"])
+@pytest.mark.parametrize("word", ["pending", "inf", "-Infinity", "1e999", "5k", "12 kg"])
 def test_stray_is_refused_until_named_as_missing(word):
     text = with_column([*MANY[:10], word, *MANY[10:]])
     with refused("not_a_number", "Line 12, column 'x'", repr(word), "missing"):
@@ -174,7 +174,7 @@ def test_profile_gives_the_range():
     assert (found.missing, found.minimum, found.median, found.maximum) == (1, -2.5, 7, 40)
 
 
-@pytest.mark.parametrize("word", ["inf", "#DIV/0!"])
+@pytest.mark.parametrize("word", ["inf", "-∞"])
 def test_failed_sums_are_no_category_however_common(word):
     with refused("not_a_number", "Line 3", repr(word)):
         read(with_column([1, word, 3, word]))

@@ -125,7 +125,7 @@ def test_no_rows(data):
 
 
 @pytest.mark.parametrize(
-    "data", [b"%PDF-1.7", b"\xd0\xcf\x11\xe0\xa1\xb1", '[{"a": 1}]', "<!DOCTYPE html><p>"]
+    "data", [b"%PDF-1.7", b"\xd0\xcf\x11\xe0\xa1\xb1", "<!DOCTYPE html><p>"]
 )
 def test_other_formats(data):
     with refused("unsupported_format", "CSV"):
@@ -142,8 +142,8 @@ def test_file_cut_short(whole):
         read(whole[:-9])
 
 
-def test_nested_parquet_column():
-    with refused("nested_value", "'x'"):
+def test_a_table_of_nested_columns_has_nothing_to_learn_from():
+    with refused("no_features", "'x' holds lists"):
         read(parquet({"x": [[1], [2]], "label": ["a", "b"]}))
 
 

@@ -14,8 +14,10 @@ from rarecast.infra.resources import Resources
 from rarecast.infra.tables import Json
 from rarecast.training.publishing import PROMOTE
 from rarecast_models.catalogue.listing import DEFAULT_METHOD
+from rarecast_models.reading.archives import pack
 
 MAX_VERSION = 999_999_999
+_FILES = "CSV, Excel, Parquet, JSON or ARFF. Several files with the same columns make one table"
 
 
 def json_field(text: str, field: str, kind: type, example: str) -> Any:
@@ -45,16 +47,19 @@ class _WithOptions(_Strict):
     )
 
 
-def as_upload(file: UploadFile) -> Upload:
-    return Upload(file.file, file.filename or "")
+def as_upload(files: list[UploadFile]) -> Upload:
+    first, *others = named = [(file.filename or "", file.file) for file in files]
+    if not others:
+        return Upload(first[1], first[0])
+    return Upload(pack(named), f"{first[0][:200]} and {len(others)} more")
 
 
 class DatasetForm(_WithOptions):
-    file: UploadFile = Field(description="CSV (plain or gzip), Parquet or xlsx.")
+    file: list[UploadFile] = Field(min_length=1, description=f"{_FILES}.")
 
 
 class TableForm(_WithOptions):
-    file: UploadFile | None = Field(default=None, description="A table, or else give dataset.")
+    file: list[UploadFile] = Field(default=[], description=f"{_FILES}. Or else give dataset.")
     dataset: str | None = Field(default=None, description="The id of an uploaded data set.")
 
     def table(self, resources: Resources) -> TableInput:

@@ -38,7 +38,10 @@ BATCH_BYTES, BATCH_SECONDS = 2 * MIB, 5.0
 PART_VALUES, PART_SECONDS = 20_000, 0.25
 MAX_ANSWER_BYTES = 8 * 2**30
 
-_TABLE_TYPES = (b"csv", b"tab-separated", b"gzip", b"parquet", b"spreadsheet", b"ms-excel")
+_TABLE_TYPES = (
+    *(b"csv", b"tab-separated", b"zip", b"parquet", b"spreadsheet", b"ms-excel", b"arff"),
+    *(b"ndjson", b"jsonl", b"json-lines"),
+)
 
 
 class PredictQuery(BaseModel):

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -43,9 +43,10 @@ class Client:
         with self.stream(method, path, **arguments) as response:
             return json.loads(response.read())
 
-    def upload(self, path: str, file: Path, form: dict[str, Any], **arguments: Any) -> Any:
-        with file.open("rb") as content:
-            return self.call("POST", path, data=form, files={"file": content}, **arguments)
+    def upload(self, path: str, files: list[Path], form: dict[str, Any], **arguments: Any) -> Any:
+        with ExitStack() as opened:
+            parts = [("file", opened.enter_context(file.open("rb"))) for file in files]
+            return self.call("POST", path, data=form, files=parts, **arguments)
 
     def finish(self, job: dict[str, Any], title: str) -> dict[str, Any]:
         """Show a job's progress until it ends. Return it if it succeeded."""

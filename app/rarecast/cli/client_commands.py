@@ -19,7 +19,10 @@ from rarecast.cli.tables import (
 
 app = typer.Typer()
 
-File = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A table.")]
+Files = Annotated[
+    list[Path],
+    typer.Argument(exists=True, dir_okay=False, help="A table, or several with the same columns."),
+]
 Target = Annotated[str, typer.Option(help="The column that holds the label.")]
 Options = Annotated[str, typer.Option(help="One JSON object, as in the API.")]
 Reference = Annotated[str, typer.Argument(help="NAME, NAME@ALIAS or NAME:VERSION.")]
@@ -28,7 +31,7 @@ Limit = Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")]
 
 @app.command()
 def train(
-    file: File,
+    files: Files,
     name: Annotated[str, typer.Option(help="The model that gets the new version.")],
     target: Target,
     method: str = "auto",
@@ -46,7 +49,7 @@ def train(
         "options": options,
         "promote": promote,
     }
-    report = client.trained(client.upload("/train", file, form))
+    report = client.trained(client.upload("/train", files, form))
     (show_json if as_json else show_metrics)(report)
 
 
@@ -85,7 +88,7 @@ def predict(
 @app.command()
 def evaluate(
     model: Reference,
-    file: File,
+    files: Files,
     against: Annotated[str | None, typer.Option(help="A second model to compare it with.")] = None,
     options: Options = "{}",
     url: Url = DEFAULT_URL,
@@ -93,7 +96,7 @@ def evaluate(
 ) -> None:
     """Test a model on a labelled file."""
     params = {"model": [model, against] if against else model}
-    found = Client(url).upload("/evaluate", file, {"options": options}, params=params)
+    found = Client(url).upload("/evaluate", files, {"options": options}, params=params)
     if as_json:
         return show_json(found)
     show_metrics(found)
@@ -114,7 +117,7 @@ def _verdict(difference: dict[str, Any]) -> str:
 
 @app.command()
 def compare(
-    file: File,
+    files: Files,
     target: Target,
     methods: Annotated[str, typer.Option(help="Names with commas between, or a JSON array.")],
     options: Options = "{}",
@@ -124,7 +127,7 @@ def compare(
     """Run several methods on the same folds, and rank them."""
     client = Client(url)
     form = {"target": target, "methods": methods, "options": options}
-    job = client.finish(client.upload("/compare", file, form), "comparing")
+    job = client.finish(client.upload("/compare", files, form), "comparing")
     if as_json:
         return show_json(job)
     headings = ["method", "average precision", "rare F1", "fit, s", "against none"]

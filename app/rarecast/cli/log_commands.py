@@ -98,7 +98,7 @@ def outcomes(
     if file.suffix.lower() == ".json":
         found = client.call("POST", path, content=file.read_bytes(), params=params)
     else:
-        found = client.upload(path, file, {}, params=params)
+        found = client.upload(path, [file], {}, params=params)
     if as_json:
         return show_json(found)
     typer.echo(f"Recorded {found['accepted']:,} outcomes.")
@@ -143,8 +143,8 @@ def performance(
 def retrain(
     name: Name,
     version: Annotated[int, typer.Argument(help="The version whose method and options to use.")],
-    file: Annotated[
-        Path | None, typer.Argument(exists=True, dir_okay=False, help="A new table.")
+    files: Annotated[
+        list[Path] | None, typer.Argument(exists=True, dir_okay=False, help="A new table.")
     ] = None,
     from_log: Annotated[bool, typer.Option(help="Add the log's labelled decisions.")] = False,
     options: Options = "{}",
@@ -155,7 +155,7 @@ def retrain(
     """Train a version again, on a new table or on its own rows plus the log's."""
     client, path = Client(url), _path(name, "versions", str(version), "retrain")
     form = {"from_log": from_log, "options": options, "promote": promote}
-    job = client.upload(path, file, form) if file else client.call("POST", path, data=form)
+    job = client.upload(path, files or [], form)
     (show_json if as_json else show_metrics)(client.trained(job))
 
 

@@ -88,7 +88,11 @@ def home(
 @router.post("/console/datasets")
 @heavy.route
 def upload(
-    service: TheService, caller: Trainer, file: UploadFile, target: Text = "", options: Text = ""
+    service: TheService,
+    caller: Trainer,
+    file: list[UploadFile],
+    target: Text = "",
+    options: Text = "",
 ) -> Response:
     dataset = uploads.add_dataset(
         service, caller, as_upload(file), target or None, json_object(options)

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, aliased
 from rarecast.decisions.scanning import Condition
 from rarecast.infra.tables import Decision, Json, ModelName
 from rarecast.registry import log_settings
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.model import Model
 
 _RECENT = 1000

@@ -29,8 +29,8 @@ from rarecast_models.interruption import checkpoint
 from rarecast_models.model import Model
 from rarecast_models.profiling.labels import match_label
 from rarecast_models.profiling.roles import find_column
+from rarecast_models.reading.archives import open_reader
 from rarecast_models.reading.options import Limits, TableOptions
-from rarecast_models.reading.reader import Reader
 
 Value = str | int | float | bool
 # Where it stands, for messages, then the id and the label.
@@ -66,7 +66,7 @@ def from_table(
 ) -> Iterator[Sent]:
     """The columns are id and label, or are named as in the training table."""
     try:
-        reader = Reader(file, ["id", "label"], options, limits)
+        reader = open_reader(file, ["id", "label"], options, limits)
         columns = []
         for own, usual in ((model.schema.id_column, "id"), (model.schema.target, "label")):
             # A file of answers with the truth added has both, and its `label` is the prediction.

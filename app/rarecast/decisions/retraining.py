@@ -18,17 +18,19 @@ from rarecast.infra.resources import Resources
 from rarecast.infra.tables import Decision
 from rarecast.registry import model_files, versions
 from rarecast_models.cells.text import fold, spell
-from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn
+from rarecast_models.encoding.columns import CategoryColumn, NumberColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.encoding.plain_records import plain_records
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
+from rarecast_models.profiling.names import named_as_date
 from rarecast_models.profiling.roles import find_column
 from rarecast_models.profiling.table import Table, read_table
 from rarecast_models.request import TrainOptions
 
 _PLAIN_FILE = {"encoding": "utf-8", "delimiter": ",", "header": True, "decimal": "."}
-_NOT_SAID = dict.fromkeys(("header_line", "sheet", "date_order"))
+_NOT_SAID = dict.fromkeys(("header_line", "sheet", "date_order", "time_zone"))
 
 
 @dataclass(frozen=True)
@@ -80,13 +82,14 @@ def training_table(
 
 
 def _lines(rows: Rows, labels: Iterable[Any]) -> Iterator[list[str]]:
-    """A known category takes its training name, so that true and yes stay one value."""
+    """A known category takes its training name, and a time its column's clock, to read as one."""
     schema, records = rows.schema, plain_records(rows)
     for position, column in enumerate(schema.inputs):
-        if isinstance(column, CategoryColumn):
-            for code, record in zip(rows.values[:, position].tolist(), records, strict=True):
-                if code < len(column.names):
-                    record[column.name] = column.names[int(code)]
+        for value, record in zip(rows.values[:, position].tolist(), records, strict=True):
+            if isinstance(column, CategoryColumn) and value < len(column.names):
+                record[column.name] = column.names[int(value)]
+            elif isinstance(column, DateColumn) and value == value:
+                record[column.name] = column.spell(value)
     for row, (record, label) in enumerate(zip(records, labels, strict=True)):
         if row not in rows.errors:
             yield [*map(spell, record.values()), spell(label)]
@@ -103,6 +106,8 @@ def _adapted(options: TrainOptions, schema: Schema) -> TrainOptions:
     categories = [
         c.name for c in schema.columns if c.type == "category" and fold(c.name) not in retyped
     ]
+    dated = [c.name for c in schema.inputs if c.type == "number" and named_as_date(c.name)]
+    lists["numeric"] += [name for name in dated if name not in options.categorical]
     lists["categorical"] = [*categories, *(c for c in options.categorical if fold(c) in kept)]
     return options.model_copy(update=_PLAIN_FILE | _NOT_SAID | lists)
 
@@ -116,4 +121,6 @@ def _keep_conventions(table: Table, schema: Schema) -> None:
                 column.spec, decimal=old.decimal, grouped=old.grouped, unit=old.unit
             )
         elif isinstance(old, DateColumn) and isinstance(column.spec, DateColumn):
-            column.spec = replace(column.spec, order=old.order)
+            column.spec = replace(
+                column.spec, order=old.order, in_utc=old.in_utc, zone=old.zone, century=old.century
+            )

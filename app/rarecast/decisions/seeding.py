@@ -26,7 +26,7 @@ from rarecast.infra.tables import Decision, Json, Log
 from rarecast.registry import versions
 from rarecast.serving.model_cache import SEEN_BY_ALL_SECONDS
 from rarecast_models.cells.text import fold, shown
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.features.history.events import table_events
 from rarecast_models.features.history.recall import Recall

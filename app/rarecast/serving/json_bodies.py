@@ -41,7 +41,8 @@ def json_rows(
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
         detail = (
             f"The body cannot be read as JSON: {error}. Send an object or an array of objects in "
-            "UTF-8, with null for a missing value; or send CSV with Content-Type: text/csv."
+            "UTF-8, with null for a missing value; or send CSV with Content-Type: text/csv, "
+            "or JSON Lines with application/jsonl."
         )
         raise ServiceError(400, "invalid_json", detail) from None
 

@@ -16,6 +16,8 @@ from rarecast_models.cells.text import key_of, spell
 
 _TRUTH_PAIRS = (("true", "false"), ("t", "f"), ("yes", "no"), ("y", "n"), ("1", "0"))
 TRUTH_WORDS = {word: 1.0 - side for pair in _TRUTH_PAIRS for side, word in enumerate(pair)}
+# A column of more values than this is not the answer to a question of yes or no.
+_MOST_ANSWERS = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,13 +55,36 @@ def merge_spellings(codes: Ints, texts: Sequence[str], missing: Set[str]) -> Lev
         if used and key not in missing:
             totals[key] = totals.get(key, 0) + used
             spellings[key] = min(spellings.get(key, (0, "")), (-used, text))
+    same = _same_truths(totals)
+    for key, usual in same.items():
+        totals[usual] += totals.pop(key)
     ranked = sorted(sorted(totals), key=totals.__getitem__, reverse=True)
     ranks = {key: rank for rank, key in enumerate(ranked)}
+    ranks |= {key: ranks[usual] for key, usual in same.items()}
     return Levels(
         np.array([*(ranks.get(key, -1) for key in keys), -1], dtype=np.int64)[codes],
         tuple(spellings[key][1].strip() for key in ranked),
         np.array([totals[key] for key in ranked], dtype=np.int64),
     )
+
+
+def _same_truths(totals: dict[str, int]) -> dict[str, str]:
+    """Give each spare spelling of true or false the one to keep, from one pair if there is one."""
+    if len(totals) > _MOST_ANSWERS:
+        return {}
+    others = totals.keys() - TRUTH_WORDS.keys()
+    # Beside other letters or numbers, N and 1 are codes or grades.
+    are_codes = any(len(key) == 1 or _as_number(key) is not None for key in others)
+    only_truths = not others and max(map(len, totals), default=0) > 1
+    merits = {}
+    for pair in _TRUTH_PAIRS:
+        is_word, is_whole = len(pair[0]) > 1, all(word in totals for word in pair)
+        for word in totals.keys() & pair:
+            if is_word or (is_whole and not are_codes) or (only_truths and word != "f"):
+                uses = sum(totals.get(own, 0) for own in pair)
+                merits[word] = (is_word or (is_whole and not others), is_whole, uses, pair)
+    kept = {TRUTH_WORDS[word]: word for word in sorted(merits, key=merits.__getitem__)}
+    return {word: kept[TRUTH_WORDS[word]] for word in merits if word not in kept.values()}
 
 
 class LevelCollector:

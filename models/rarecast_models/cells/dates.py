@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarecast_models.arrays import Bools, Bytes, Floats, Ints
+from rarecast_models.cells import zones
 from rarecast_models.cells.strings import Strings
 from rarecast_models.cells.text import DateOrder, fold
 from rarecast_models.kernels.compiling import inline, kernel
@@ -28,10 +29,18 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6}\.?,? )?"
 _NAME = rf"(?P<name>{_MONTHS})\.?"
 _DAY = r"(?P<day>99?)(?:st|nd|rd|th|\.)?"
 _CLOCK = (
-    r"(?P<hour>99?)(?::(?P<minute>99)(?::(?P<second>99)(?:[.,](?P<fraction>9{1,9}))?)?|(?= ?[ap]))"
-    r" ?(?:(?P<half>[ap])\.?m\.?)?"
+    r"(?P<hour>99?)(?:[:.](?P<minute>99)(?:[:.](?P<second>99)(?:[.,:](?P<fraction>9{1,9}))?)?"
+    r"|(?= ?[ap]\.?m)) ?(?:(?P<half>[ap])\.?m\.?)?"
 )
-_ZONE = r" ?(?:z|utc|gmt)? ?(?:(?P<sign>[+-])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?)?"
+_REGION = r"[a-z]+(?:/[a-z_-]+){1,2}"
+_ZONE_NAME = "|".join([*zones.MINUTES_EAST, *zones.UNSURE_NAMES, _REGION])
+# After an offset, Java, JavaScript and Go each add the zone's name in their own way.
+_ZONE = (
+    rf" ?(?P<zone>{_ZONE_NAME})? ?(?:(?P<sign>[+-])(?P<zone_hour>99?)(?::?(?P<zone_minute>99))?"
+    r"(?: \([a-z ]+\)| [a-z]{3,5})?)?(?:(?<=[9z])\[[a-z_/-]+\])?"
+)
+# DB2 joins the time on with a hyphen.
+_THEN = r"(?:t|,? |:| at |-(?=99\.99\.))"
 _DATES = (
     r"(?P<year>9999)(?P<mark>[-/.]) ?(?P<month>99?)(?P=mark) ?(?P<day>99?)\.?",
     r"(?P<year>9999)[年년] ?(?P<month>99?)[月월] ?(?P<day>99?)[日일]",
@@ -43,13 +52,16 @@ _DATES = (
     rf"(?P<year>9999)[-/ ]{_NAME}[-/ ](?P<day>99?)",
 )
 _SHAPES = (
-    *(rf"{_WEEKDAY}{date}(?:(?:t|,? |:| at ){_CLOCK}{_ZONE}|z)?" for date in _DATES),
-    rf"(?P<year>9999)(?P<month>99)(?P<day>99)(?:t(?P<hour>99)(?P<minute>99)(?P<second>99){_ZONE})?",
+    *(rf"{_WEEKDAY}{date}(?:{_THEN}{_CLOCK}{_ZONE}|z)?" for date in _DATES),
+    r"(?P<year>9999)(?P<month>99)(?P<day>99)"
+    rf"(?:[t ]?(?P<hour>99)(?P<minute>99)(?P<second>99)(?:\.(?P<fraction>9{{1,9}}))?{_ZONE})?",
+    rf"(?P<year>9999)(?P<month>99)(?P<day>99)[t ]{_CLOCK}{_ZONE}",
     rf"{_WEEKDAY}{_NAME} {_DAY} {_CLOCK}{_ZONE} (?P<year>9999)",
     r"(?P<year>9999)[-/](?P<month>99)",
     r"(?P<month>99?)/(?P<year>9999)",
     rf"{_NAME}[- ](?P<year>9999)",
-    _CLOCK + _ZONE,
+    # Alone, 12.30 is a number.
+    r"(?!99?\.)" + _CLOCK + _ZONE,
 )
 _NINES = bytes.maketrans(b"012345678", b"999999999")
 _LONGEST = 64
@@ -59,9 +71,10 @@ _PARTS = (
     *("year", "month", "day", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute"),
 )
 _CENTURY, _HALF, _SIGN, _SCALE, _DIGITS = range(len(_PARTS), len(_PARTS) + 5)
+_ZONE_HOUR = _PARTS.index("zone_hour")
 _PLAN_SIZE = _DIGITS + _LONGEST
 _LETTERS = {"y": "year", "m": "month", "d": "day"}
-# Two-digit years run from 1940 to 2039.
+# Two-digit years are read as 1940 to 2039, until their column says otherwise.
 _PIVOT = 40
 
 
@@ -73,6 +86,11 @@ class Shape(NamedTuple):
     needs_order: bool
     # 24-01-15 may well start with the year. 24/01/15 does so only if the user says so.
     year_may_lead: bool
+    has_short_year: bool = False
+    # One of the kinds in `zones`, where OFFSET may yet turn out to be 0.
+    stamp: int = zones.DATE_ONLY
+    # A region such as europe/paris, or an abbreviation that several zones share.
+    zone: str = ""
 
 
 class Moments(NamedTuple):
@@ -82,6 +100,9 @@ class Moments(NamedTuple):
     has_date: Bools
     needs_order: Bools
     year_may_lead: bool
+    short_years: Bools
+    stamps: Ints
+    unsure_zones: set[str]
 
     def possible_orders(self) -> set[DateOrder]:
         """Return the orders under which most cells are real dates."""
@@ -108,11 +129,14 @@ def shape_of(text: str) -> Shape | None:
     return _read_shape(text.translate(_NINES))
 
 
-def read_moment(text: str, shape: Shape) -> Sequence[float]:
-    """Read one cell in each order of ORDERS."""
+def read_moment(text: str, shape: Shape) -> tuple[Sequence[float], int]:
+    """Read one cell in each order of ORDERS, and give its stamp."""
     data = np.frombuffer(bytearray(text.encode()), dtype=np.uint8)
-    seconds: list[float] = _one_moment(data, shape.plans).tolist()
-    return seconds
+    found, is_shifted = _one_moment(data, shape.plans)
+    if shape.stamp == zones.OFFSET and shape.zone:
+        return zones.to_utc(found, shape.zone).tolist(), zones.OFFSET
+    at_utc = shape.stamp == zones.OFFSET and not is_shifted
+    return found.tolist(), zones.AT_UTC if at_utc else shape.stamp
 
 
 def read_moments(cells: Strings) -> Moments:
@@ -121,11 +145,20 @@ def read_moments(cells: Strings) -> Moments:
     plans = np.stack([shape.plans for shape in shapes if shape is not _NO_SHAPE] + [_NO_PLANS])
     known = np.array([shape is not _NO_SHAPE for shape in shapes])
     plan_rows = np.where(known, np.cumsum(known) - 1, len(plans) - 1)
+    seconds, shifted = _many_moments(cells.data, cells.offsets, plan_rows[kinds], plans)
+    for kind, shape in enumerate(shapes):
+        if shape.stamp == zones.OFFSET and shape.zone:
+            own = kinds == kind
+            seconds[:, own], shifted[own] = zones.to_utc(seconds[:, own], shape.zone), True
+    stamps = np.array([shape.stamp for shape in shapes])[kinds]
     return Moments(
-        _many_moments(cells.data, cells.offsets, plan_rows[kinds], plans),
+        seconds,
         np.array([shape.has_date for shape in shapes])[kinds],
         np.array([shape.needs_order for shape in shapes])[kinds],
         any(shape.year_may_lead for shape in shapes),
+        np.array([shape.has_short_year for shape in shapes])[kinds],
+        np.where((stamps == zones.OFFSET) & ~shifted, zones.AT_UTC, stamps),
+        {shape.zone for shape in shapes if shape.stamp == zones.UNSURE},
     )
 
 
@@ -142,13 +175,26 @@ def _read_shape(nines: str) -> Shape | None:
     if match is None:
         return None
     found = {name: value for name, value in match.groupdict().items() if value}
-    needs_order = "first" in found
+    needs_order, zone = "first" in found, "" if "sign" in found else found.get("zone", "")
+    if "/" in zone and zones.find_zone(zone) is None:
+        return None
     return Shape(
         np.stack([_plan(match, found, order) for order in ORDERS]),
         has_date=needs_order or "year" in found,
         needs_order=needs_order,
         year_may_lead=needs_order and found["mark"] == "-" and len(found["last"]) == 2,
+        has_short_year=len(found.get("year") or found.get("last", "")) == 2,
+        stamp=_stamp(found, zone),
+        zone="" if zone in zones.MINUTES_EAST else zone,
     )
+
+
+def _stamp(found: dict[str, str], zone: str) -> int:
+    if zone in zones.UNSURE_NAMES:
+        return zones.UNSURE
+    if zone or "sign" in found:
+        return zones.OFFSET
+    return zones.LOCAL if "hour" in found else zones.DATE_ONLY
 
 
 def _plan(match: re.Match[str], found: dict[str, str], order: DateOrder) -> Ints:
@@ -165,27 +211,31 @@ def _plan(match: re.Match[str], found: dict[str, str], order: DateOrder) -> Ints
     plan[_CENTURY] = "year" in groups and len(found[groups["year"]]) <= 2
     plan[_HALF] = {"a": 1, "p": 2}.get(found.get("half", ""), 0)
     plan[_SIGN] = -1 if found.get("sign") == "-" else 1
+    if "sign" not in found and (east := zones.MINUTES_EAST.get(found.get("zone", ""))):
+        plan[_ZONE_HOUR : _ZONE_HOUR + 2], plan[_SIGN] = divmod(abs(east), 60), np.sign(east)
     plan[_SCALE] = 10 ** len(found.get("fraction", ""))
     return plan
 
 
 @kernel
-def _one_moment(data: Bytes, plans: Ints) -> Floats:
+def _one_moment(data: Bytes, plans: Ints) -> tuple[Floats, bool]:
+    """Also say whether the cell's offset is other than 0."""
     seconds, parts = np.empty(len(plans)), np.empty(_CENTURY, dtype=np.int64)
     for order in range(len(plans)):
         seconds[order] = _moment(data, plans[order], parts)
-    return seconds
+    return seconds, parts[_ZONE_HOUR] + parts[_ZONE_HOUR + 1] > 0
 
 
 @kernel
-def _many_moments(data: Bytes, offsets: Ints, plan_rows: Ints, plans: Ints) -> Floats:
+def _many_moments(data: Bytes, offsets: Ints, plan_rows: Ints, plans: Ints) -> tuple[Floats, Bools]:
     seconds = np.empty((plans.shape[1], len(plan_rows)))
-    parts = np.empty(_CENTURY, dtype=np.int64)
+    parts, shifted = np.zeros(_CENTURY, dtype=np.int64), np.empty(len(plan_rows), np.bool_)
     for cell in range(len(plan_rows)):
         text = data[offsets[cell] : offsets[cell + 1]]
         for order in range(plans.shape[1]):
             seconds[order, cell] = _moment(text, plans[plan_rows[cell], order], parts)
-    return seconds
+        shifted[cell] = parts[_ZONE_HOUR] + parts[_ZONE_HOUR + 1] > 0
+    return seconds, shifted
 
 
 @kernel

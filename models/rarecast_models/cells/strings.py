@@ -1,5 +1,6 @@
 """Many strings in two NumPy arrays, which kernels and pyarrow both read without a copy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -30,6 +31,12 @@ class Strings:
     @classmethod
     def from_spans(cls, data: Bytes, starts: Ints, ends: Ints, chosen: Ints) -> "Strings":
         return cls(*_gather(data, starts, ends, chosen))
+
+    @classmethod
+    def of(cls, texts: Sequence[str]) -> "Strings":
+        encoded = [text.encode() for text in texts]
+        data = np.frombuffer(bytearray().join(encoded), dtype=np.uint8)
+        return cls(data, np.cumsum([0, *map(len, encoded)]))
 
     def to_list(self) -> list[str]:
         data = self.data.tobytes()

@@ -10,9 +10,19 @@ from typing import Literal
 DecimalMark = Literal[".", ","]
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
-NO_CATEGORY = frozenset({"", "?"})
-NO_LABEL = NO_CATEGORY | {"na", "n/a", "#n/a", "<na>", "null", "nan", "\\n"}
-NO_NUMBER = NO_LABEL | {"none", "n.a", "#na", "-nan", "nat", ".", "0000-00-00"}
+NO_CATEGORY = frozenset({"", "?", "#n/a"})
+# Words for nothing that may also be a category. The later ones, Namibia and "none", often are.
+NOTHING_WORDS = ("null", "nan", "\\n", "<na>", "n/a", "na", "none")
+NO_TEXT = NO_CATEGORY.union(NOTHING_WORDS)
+NO_LABEL = NO_TEXT - {"none"}
+NO_NUMBER = NO_TEXT | {"n.a", "#na", "-nan", "nat", ".", "0000-00-00", "0000-00-00 00:00:00"}
+
+# What a failed formula leaves behind, in the main languages of Excel and in LibreOffice.
+_ERROR_CELL = re.compile(
+    r"#[¡¿]?(div/0|deel/0|value|wert|valeur|valor|valore|waarde|ref|bezug|rif|verw|name|nom|nome"
+    r"|nombre|naam|num|núm|zahl|getal|null|nul|nulo|spill|calc|field|blocked|connect|busy|unknown"
+    r"|error|python)[!?]|#(nv|n/d|n/b|getting_data|##+)|err:5[0-9]{2}"
+)
 
 _INVISIBLE = re.compile("[\0\x1a\xad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 # 12.0 and 1.2e+01 are 12. Codes such as 012, 1E2 and 12,000 are left as they are.
@@ -32,12 +42,19 @@ def key_of(text: str) -> str:
     folded = fold(text)
     if folded.isdigit():
         return folded
+    if folded.startswith(("#", "err:")) and _ERROR_CELL.fullmatch(folded):
+        return "#n/a"
     if _WHOLE.fullmatch(folded):
         number = Decimal(folded.replace(",", "."))
         if number == int(number):
             return str(int(number))
     # A full stop after a word makes no new value: Inc. is Inc, and fraud. is fraud.
     return folded[:-1] if folded[-1:] == "." and folded[-2:-1].isalpha() else folded
+
+
+def is_error_cell(text: str) -> bool:
+    """#N/A is left out, as it is the usual way to say that a value is unknown."""
+    return _ERROR_CELL.fullmatch(fold(text)) is not None
 
 
 def keys_of(texts: Iterable[str]) -> frozenset[str]:

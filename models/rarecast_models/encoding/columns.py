@@ -4,32 +4,21 @@ import math
 import sys
 from collections.abc import Set
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from decimal import Decimal
 from functools import cached_property
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from rarecast_models.cells.categories import TRUTH_WORDS, Vocabulary
-from rarecast_models.cells.dates import ORDERS, Shape, read_moment, shape_of
 from rarecast_models.cells.hashes import hash_text
-from rarecast_models.cells.numbers import is_currency, read_numeral
-from rarecast_models.cells.text import (
-    NO_CATEGORY,
-    NO_NUMBER,
-    DateOrder,
-    key_of,
-    listed,
-    shown,
-    spell,
-)
-from rarecast_models.encoding.conventions import Conventions, ambiguous_date, ambiguous_number
+from rarecast_models.cells.numbers import Numeral, is_currency, read_numeral
+from rarecast_models.cells.text import NO_NUMBER, NO_TEXT, key_of, listed, shown, spell
+from rarecast_models.encoding.conventions import Conventions, ambiguous_number
+from rarecast_models.encoding.date_column import DateColumn
+from rarecast_models.encoding.readings import MISSING, FeatureType, Reading, gap
 from rarecast_models.errors import InputError, Notice
-
-FeatureType = Literal["number", "category", "text", "datetime"]
-Reading = tuple[float, Notice | None]
 
 FINITE = (-sys.float_info.max, sys.float_info.max)
 OTHER = "(rarer values)"
-_MISSING: Reading = (math.nan, None)
 
 
 @dataclass(frozen=True)
@@ -65,12 +54,10 @@ class NumberColumn:
 
     def read(self, text: str, missing: Set[str], conventions: Conventions) -> Reading:
         numeral = read_numeral(text)
-        if (
-            numeral is None
-            or not self._takes(numeral.unit)
-            or (missing and key_of(text) in missing)
-        ):
-            return self._read_word(text, missing)
+        if numeral is None or (missing and key_of(text) in missing):
+            return self._read_word(text, missing, conventions)
+        if not self._takes(numeral.unit):
+            return self._as_fraction(text, numeral, conventions), None
         value = numeral.value
         if numeral.unsure:
             decimal = self.decimal_for(numeral.unsure, conventions)
@@ -88,29 +75,49 @@ class NumberColumn:
     def _takes(self, unit: str) -> bool:
         return unit in ("", self.unit) or (not self.unit and is_currency(unit))
 
-    def _read_word(self, text: str, missing: Set[str]) -> Reading:
-        key = key_of(text)
-        if key in NO_NUMBER or key in missing:
-            return _MISSING
-        if self.binary and key in TRUTH_WORDS:
-            return TRUTH_WORDS[key], None
-        unit = f" in {self.unit}" if self.unit else ""
+    def _as_fraction(self, text: str, numeral: Numeral, conventions: Conventions) -> float:
+        """A workbook shows 0.85 as 85%, and training may have had the number that it stores."""
+        has_points = abs(self.median) > 1 and self.low <= numeral.value <= self.high
+        if conventions.is_workbook and (self.unit, numeral.unit) == ("", "%") and not has_points:
+            return float(Decimal(repr(numeral.value)).scaleb(-2))
+        wanted = f"in {self.unit}" if self.unit else "without a unit"
         raise InputError(
             "not_a_number",
-            f"{shown(text)} is not a number{unit}. Send a finite number, or leave the value empty "
-            "(null in JSON) if it is unknown.",
+            f"{shown(text)} is not a number {wanted}. Convert it: the training values ran from "
+            f"{self.describe()}.",
+        )
+
+    def _read_word(self, text: str, missing: Set[str], conventions: Conventions) -> Reading:
+        key = key_of(text)
+        if key in NO_NUMBER or key in missing:
+            return gap(self.name, text)
+        # Unless its column also has a T, an F may be a sex.
+        is_truth = key in TRUTH_WORDS and (key != "f" or self.name in conventions.with_t)
+        if self.binary and is_truth:
+            return TRUTH_WORDS[key], None
+        unit = f" in {self.unit}" if self.unit else ""
+        wanted = "0 or 1, or true or false" if self.binary else f"a number such as {self.example()}"
+        raise InputError(
+            "not_a_number",
+            f"{shown(text)} is not a number{unit}. Send {wanted}, or leave the value empty (null "
+            "in JSON) if it is unknown.",
         )
 
 
 @dataclass(frozen=True)
 class CategoryColumn:
-    """Each of `names` has its own code. All of `rare` share the next one."""
+    """Each of `names` has its own code. All of `rare` share the next one.
+
+    Where training had no gaps, but a word such as NA, `nothing` is that word's code. Every other
+    way to say nothing then has it too.
+    """
 
     type: ClassVar[FeatureType] = "category"
 
     name: str
     names: tuple[str, ...]
     rare: tuple[str, ...] = ()
+    nothing: int | None = None
 
     @property
     def code_names(self) -> tuple[str, ...]:
@@ -129,7 +136,11 @@ class CategoryColumn:
         for name in self.names:
             if name.isascii() and name.isdigit() and name[0] != "0" and 1 < int(name[:16]) < 1e15:
                 codes[int(name)] = codes[name]
-        return codes | {None: math.nan, "": math.nan}
+        return codes | dict.fromkeys((None, ""), self._no_value)
+
+    @property
+    def _no_value(self) -> float:
+        return math.nan if self.nothing is None else float(self.nothing)
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
@@ -146,74 +157,16 @@ class CategoryColumn:
 
     def read(self, text: str, missing: Set[str], conventions: Conventions) -> Reading:
         key = key_of(text)
-        if key in NO_CATEGORY or key in missing:
-            return _MISSING
-        position = self.find(text)
+        position = None if key in missing else self.find(text)
         if position is not None:
             return float(min(position, len(self.names))), None
+        if key in NO_TEXT or key in missing:
+            return gap(self.name, text, self._no_value)
         return math.nan, Notice(
             "unseen_category",
             f"{shown(self.name)} is {shown(text)}, which the training data did not hold. It was "
-            "scored as a missing value.",
+            f"scored as a missing value. Training had {self.describe()}.",
         )
-
-
-@dataclass(frozen=True)
-class DateColumn:
-    """Values are seconds since 1970. A column of clock times has no date."""
-
-    type: ClassVar[FeatureType] = "datetime"
-
-    name: str
-    low: float
-    high: float
-    median: float
-    has_date: bool = True
-    order: DateOrder | None = None
-
-    def describe(self) -> str:
-        return f"{self.spell(self.low)} to {self.spell(self.high)}"
-
-    def example(self) -> str:
-        return self.spell(self.median)
-
-    def spell(self, seconds: float) -> str:
-        # A zone offset can carry a moment just outside the years 1 to 9999.
-        within = min(max(seconds, -62135596800), 253402300799)
-        moment = datetime(1970, 1, 1) + timedelta(seconds=within)
-        if not self.has_date:
-            return moment.time().isoformat()
-        return moment.isoformat().removesuffix("T00:00:00")
-
-    def read(self, text: str, missing: Set[str], conventions: Conventions) -> Reading:
-        if missing and key_of(text) in missing:
-            return _MISSING
-        shape = shape_of(text)
-        if shape is not None and (shape.has_date or not self.has_date):
-            value = self._seconds(text, shape, conventions)
-            if not math.isnan(value):
-                return value, None
-        if key_of(text) in NO_NUMBER:
-            return _MISSING
-        raise InputError(
-            "not_a_date",
-            f"{shown(text)} is not a real date or time, or is not in the order that date_order "
-            f"gives. Write it like {self.example()}, or leave it empty if it is unknown.",
-        )
-
-    def _seconds(self, text: str, shape: Shape, conventions: Conventions) -> float:
-        readings, given = read_moment(text, shape), conventions.options.date_order
-        if not shape.needs_order:
-            return readings[0]
-        real = {o: value for o, value in zip(ORDERS, readings, strict=True) if value == value}
-        if not (shape.year_may_lead or "ymd" in (given, self.order)):
-            real.pop("ymd", None)
-        values = {real[o] for o in conventions.date_orders(self.name, self.order) & real.keys()}
-        # Like 12,5 among numbers, a date that can be read in only one way is read so.
-        values = values if values or given else set(real.values())
-        if len(values) > 1:
-            raise ambiguous_date(text)
-        return values.pop() if values else math.nan
 
 
 @dataclass(frozen=True)
@@ -232,7 +185,7 @@ class TextColumn:
 
     def read(self, text: str, missing: Set[str], conventions: Conventions | None = None) -> Reading:
         key = key_of(text)
-        return _MISSING if key in NO_CATEGORY or key in missing else (hash_text(key) >> 11, None)
+        return MISSING if key in NO_TEXT or key in missing else (hash_text(key) >> 11, None)
 
 
 Column = NumberColumn | CategoryColumn | TextColumn | DateColumn

@@ -7,6 +7,7 @@ schema does, and other cells can only contradict it: a value never has two meani
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from rarecast_models.cells import zones
 from rarecast_models.cells.dates import ORDERS
 from rarecast_models.cells.text import DateOrder, shown
 from rarecast_models.errors import InputError
@@ -15,10 +16,15 @@ from rarecast_models.reading.options import TableOptions
 
 @dataclass(eq=False)
 class Conventions:
-    """What the cells of one file show, by column name. Only separated text has a `delimiter`."""
+    """What the cells of one file show, by column name. Only separated text has a `delimiter`.
+
+    `with_t` are the columns of 0 and 1 in which a cell is the letter t.
+    """
 
     options: TableOptions
     delimiter: str | None = None
+    is_workbook: bool = False
+    with_t: set[str] = field(default_factory=set)
     marks: dict[str, set[str]] = field(default_factory=dict)
     orders: dict[str, set[DateOrder]] = field(default_factory=dict)
 
@@ -91,4 +97,17 @@ def ambiguous_date(text: str) -> InputError:
         "ambiguous_date",
         f"either part of {shown(text)} could be the day. Write dates as 2024-01-31, or set the "
         'option date_order to "dmy", "mdy" or "ymd".',
+    )
+
+
+def ambiguous_zone(text: str, stamp: int, abbreviation: str) -> InputError:
+    problem = {
+        zones.LOCAL: "has no offset from UTC, unlike times in training. Add one, as in -05:00",
+        zones.OFFSET: "has an offset from UTC, and the times in training had none. Send local time",
+        zones.UNSURE: f"is in {abbreviation.upper()}, which names several zones. Use an offset",
+    }[stamp]
+    return InputError(
+        "ambiguous_zone",
+        f"{shown(text)} {problem}, or set the option time_zone to the zone of the local times, "
+        "such as America/Chicago or UTC.",
     )

@@ -8,17 +8,20 @@ from typing import BinaryIO
 import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
+from rarecast_models.cells import zones
 from rarecast_models.cells.dates import ORDERS, read_moments
 from rarecast_models.cells.numbers import missing_numbers, read_numeral
 from rarecast_models.cells.plain_numbers import TEXT, UNSURE, marks_shown
 from rarecast_models.cells.text import keys_of, match_names
-from rarecast_models.encoding.columns import CategoryColumn, DateColumn, NumberColumn
+from rarecast_models.encoding.columns import CategoryColumn, NumberColumn
 from rarecast_models.encoding.conventions import Conventions
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.rows import Rows, absent_features, unknown_fields
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
+from rarecast_models.reading.archives import open_reader
 from rarecast_models.reading.options import Limits, TableOptions
-from rarecast_models.reading.reader import Batch, Reader
+from rarecast_models.reading.reader import Batch
 from rarecast_models.reading.totals import Totals
 
 # Up to this many rows, looking each cell up is quicker than finding the distinct ones first.
@@ -44,7 +47,7 @@ class FileReader:
         also: Sequence[str] = (),
     ) -> None:
         expected = [*schema.needed_names, *filter(None, [target])]
-        self.reader = reader = Reader(source, expected, options, limits)
+        self.reader = reader = open_reader(source, expected, options, limits)
         self.positions = match_names([*schema.feature_names, *schema.others], reader.names)
         for name in filter(None, (target, *also)):
             self.positions |= match_names([name], reader.names)
@@ -58,7 +61,7 @@ class FileReader:
         }
         words = (*schema.missing, *options.missing)
         self._missing, self._missing_numbers = keys_of(words), missing_numbers(words)
-        self._conventions = Conventions(options, reader.text_delimiter)
+        self._conventions = Conventions(options, is_workbook=reader.format in ("xlsx", "xls"))
 
     def rows(self, lenient: bool = False) -> Iterator[Rows]:
         """Survey the whole file first, since its last row may put 1.234 or 01/02 in doubt."""
@@ -67,6 +70,8 @@ class FileReader:
         start = list(islice(batches, 2))
         for batch in chain(start, batches):
             self._survey(batch)
+        self._conventions.delimiter = self.reader.text_delimiter
+        self.reader.require(self.reader.names[at] for at in self._columns)
         warnings = self.reader.warnings + unknown_fields(self._schema, self._spare)
         for batch in start if len(start) == 1 else read():
             rows = self._rows(batch).checked(
@@ -100,6 +105,8 @@ class FileReader:
                     cells = batch.strings(at, np.flatnonzero(batch.kinds[at] == TEXT))
                     texts = cells.translate(_NINES).distinct()[1].to_list()
                     marks += [numeral.shows for numeral in map(read_numeral, texts) if numeral]
+                    if {"t", "T"}.intersection(texts):
+                        self._conventions.with_t.add(column.name)
                 self._conventions.add_marks(column.name, marks)
 
     def _rows(self, batch: Batch) -> Rows:
@@ -142,7 +149,11 @@ class FileReader:
         moments = read_moments(batch.strings(at))
         orders = self._conventions.date_orders(column.name, column.order)
         doubtful = moments.needs_order & (len(orders) > 1) | (~moments.has_date & column.has_date)
+        zone = self._conventions.options.time_zone or column.zone
+        if not all(zone and zones.goes_by(zone, name) for name in moments.unsure_zones):
+            doubtful |= moments.stamps == zones.UNSURE
         seconds = moments.seconds[min(map(ORDERS.index, orders))]
+        seconds = column.settled(seconds, moments.short_years, moments.stamps, zone)
         return np.where(doubtful | bool(self._missing), np.nan, seconds)
 
     def _read(self, batch: Batch, at: int, chosen: Ints, rows: Rows) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from rarecast_models.cells.dates import shape_of
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.rows import Rows
 
 
@@ -32,13 +32,9 @@ def plain_records(rows: Rows) -> list[dict[str, Any]]:
 
 
 def _spell_out(column: DateColumn, seconds: list[float], records: list[dict[str, Any]]) -> None:
-    """01/02/2024 means nothing without its order."""
+    """01/02/2024 means nothing without its order, nor 13:45 without its zone."""
     for moment, record in zip(seconds, records, strict=True):
-        text = record[column.name]
-        if (
-            type(text) is str
-            and text[4:5] != "-"
-            and (shape := shape_of(text))
-            and shape.needs_order
-        ):
-            record[column.name] = column.spell(moment)
+        if (sent := record[column.name]) is not None and moment == moment:
+            shape = shape_of(sent) if type(sent) is str else None
+            if shape is None or not column.is_plain(shape):
+                record[column.name] = column.spell(moment)

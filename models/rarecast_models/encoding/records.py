@@ -17,9 +17,10 @@ import numpy as np
 
 from rarecast_models.cells.numbers import missing_numbers
 from rarecast_models.cells.text import keys_of, match_names, shown, spell
-from rarecast_models.encoding.columns import FINITE, CategoryColumn, Column, NumberColumn, Reading
+from rarecast_models.encoding.columns import FINITE, CategoryColumn, Column, NumberColumn
 from rarecast_models.encoding.conventions import Conventions
 from rarecast_models.encoding.like_records import UNREAD, LikeRecords
+from rarecast_models.encoding.readings import Reading
 from rarecast_models.encoding.rows import Rows, absent_features, cells_outside, unknown_fields
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice

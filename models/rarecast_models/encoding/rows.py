@@ -15,8 +15,6 @@ from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.kernels.compiling import kernel
 
-_REQUIRED = InputError("required_value", "the value is empty, and this model requires one.")
-
 
 @dataclass(eq=False, slots=True)
 class Rows:
@@ -104,7 +102,9 @@ class Rows:
         for name in self.schema.required:
             empty = np.flatnonzero(np.isnan(self.values[:, self.schema.positions[name]])).tolist()
             for row in set(empty) - {row for row, column in self.unseen if column == name}:
-                self.refuse(row, _REQUIRED.after(place(row, name)))
+                held = self.schema.inputs[self.schema.positions[name]].describe()
+                message = f"the value is empty, and this model requires one. Training had {held}."
+                self.refuse(row, InputError("required_value", place(row, name) + message))
         if self.errors and not lenient:
             first = self.errors[min(self.errors)]
             raise InputError(first.code, first.message)

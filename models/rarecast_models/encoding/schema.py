@@ -8,7 +8,8 @@ import numpy as np
 
 from rarecast_models.arrays import Floats
 from rarecast_models.cells.text import fold
-from rarecast_models.encoding.columns import FINITE, Column, FeatureType, NumberColumn
+from rarecast_models.encoding.columns import FINITE, Column, NumberColumn
+from rarecast_models.encoding.readings import FeatureType
 
 _KINDS = ("number", "category", "text", "datetime")
 

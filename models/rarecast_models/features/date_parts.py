@@ -3,7 +3,7 @@
 import numpy as np
 
 from rarecast_models.cells.dates import CALENDAR_PARTS, DAY, calendar
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.features.features import DISTANCE
 from rarecast_models.profiling.table import Table
 

@@ -1,31 +1,24 @@
 """Turning a raw column of a known type into values, its column of the schema, and its profile."""
 
-import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from rarecast_models.arrays import Floats
 from rarecast_models.cells.categories import Levels
-from rarecast_models.cells.dates import ORDERS
 from rarecast_models.cells.numbers import Numeral, missing_numbers
+from rarecast_models.cells.odd_dates import FIRST_SERIAL, LAST_SERIAL
 from rarecast_models.cells.plain_numbers import UNSURE, marks_shown
-from rarecast_models.cells.text import shown
-from rarecast_models.encoding.columns import (
-    CategoryColumn,
-    Column,
-    DateColumn,
-    NumberColumn,
-    TextColumn,
-)
+from rarecast_models.cells.text import NOTHING_WORDS, key_of, shown
+from rarecast_models.encoding.columns import CategoryColumn, Column, NumberColumn, TextColumn
 from rarecast_models.encoding.conventions import (
     Conventions,
-    ambiguous_date,
     ambiguous_number,
 )
-from rarecast_models.errors import InputError, Notice
+from rarecast_models.errors import Notice
 from rarecast_models.profiling.guesses import Dates, Guess, Numbers
+from rarecast_models.profiling.names import named_as_date
 from rarecast_models.profiling.profile import ColumnProfile, ValueCount
 from rarecast_models.profiling.raw_columns import RawColumn
 
@@ -33,7 +26,6 @@ EMPTY_COLUMN, CONSTANT = "is empty", "has one value throughout"
 # Categories past the first bound share one code. Past the second they count as unseen.
 MOST_CODES, MOST_NAMES = 10_000, 100_000
 _MEDIAN_ROWS = 20_000
-_DATE_NAME = re.compile(r"(?i:(?<![a-z])(date|datum|dob)(?![a-z]))|[a-z]Date")
 
 
 @dataclass(eq=False)
@@ -78,7 +70,7 @@ def number_column(
         values[unsure] = np.round(values[unsure] * 1000)
     if len(codes := missing_numbers(conventions.options.missing)):
         values[np.isin(values, codes)] = np.nan
-    missing, low, median, high = _summary(values)
+    missing, low, median, high = summary(values)
     if missing == len(values):
         return unused(raw.name, missing, EMPTY_COLUMN)
     marks = set(decimals.values()) or conventions.marks[raw.name]
@@ -129,9 +121,9 @@ def _number_warnings(
     if guess.unit:
         message = f"Column {name} was read as numbers, without the unit {shown(guess.unit)}."
         warnings.append(Notice("unit_removed", message))
-    # Spreadsheets count days from 1900, which puts 1927 at 10,000 and 2064 at 60,000.
-    serial = spec.low > 10_000 and spec.high < 60_000
-    if _DATE_NAME.search(raw.name) and (serial or (spec.low > 19e6 and spec.high < 21e6)):
+    # Such as a count of days from SAS or R, or 20240131 beside a code for a gap.
+    serial = spec.low > FIRST_SERIAL and spec.high < LAST_SERIAL
+    if named_as_date(raw.name) and (serial or 19e6 < spec.median < 22e6):
         message = (
             f"Column {name} was read as numbers, though they look like dates. Write them as "
             "2024-01-31 for the weekday and the month to become features."
@@ -142,40 +134,6 @@ def _number_warnings(
 
 def _is_limit(numeral: Numeral | None) -> bool:
     return numeral is not None and numeral.limit
-
-
-def date_column(
-    raw: RawColumn, guess: Dates, conventions: Conventions, where: Callable[[int], str]
-) -> TypedColumn:
-    moments, order = guess.moments, None
-    seconds = moments.seconds[0]
-    if moments.needs_order.any():
-        orders = conventions.guess_date_orders(raw.name)
-        if (text := moments.first_unsure(orders)) is not None:
-            raise ambiguous_date(raw.texts[text]).after(where(raw.first_row(text)))
-        seconds = moments.seconds[min(map(ORDERS.index, orders))]
-        order = orders.pop() if len(orders) == 1 else None
-    if (unread := np.isnan(seconds) & ~guess.blank).any():
-        text = int(unread.argmax())
-        raise InputError(
-            "not_a_date",
-            f"{where(raw.first_row(text))}{shown(raw.texts[text])} is no date if day, month and "
-            f"year are in the order {order or 'of the other rows'}. Write every date in one "
-            "order, or correct the option date_order.",
-        )
-    seconds = np.where(guess.blank, np.nan, seconds)
-    values = raw.filled_with(seconds)
-    missing, low, median, high = _summary(values)
-    if missing == len(values):
-        return unused(raw.name, missing, EMPTY_COLUMN)
-    has_date = bool(moments.has_date[~guess.blank].any())
-    spec = DateColumn(raw.name, low, high, median, has_date, order)
-    profile = ColumnProfile(name=raw.name, type="datetime", missing=missing, date_order=order)
-    profile.minimum, profile.median, profile.maximum = map(spec.spell, (low, median, high))
-    column = TypedColumn(profile, spec, values)
-    if low == high and not missing:
-        column.set_aside(CONSTANT)
-    return column
 
 
 def category_profile(name: str, levels: Levels) -> ColumnProfile:
@@ -209,6 +167,14 @@ def category_column(name: str, levels: Levels, values: Floats) -> TypedColumn:
     return column
 
 
+def note_nothing(column: TypedColumn) -> None:
+    """If a word such as NA is the column's only way to say nothing, let it stand for them all."""
+    if isinstance(spec := column.spec, CategoryColumn) and not column.profile.missing:
+        codes = {key_of(name): code for code, name in enumerate(spec.names) if len(name) < 6}
+        nothing = next((codes[word] for word in NOTHING_WORDS if word in codes), None)
+        column.spec = replace(spec, nothing=nothing)
+
+
 def text_column(name: str, texts: Levels) -> TypedColumn:
     spec = TextColumn(name)
     values = np.array([*(spec.read(text, set())[0] for text in texts.names), np.nan])[texts.codes]
@@ -217,7 +183,7 @@ def text_column(name: str, texts: Levels) -> TypedColumn:
     return TypedColumn(profile, spec, values, texts=texts)
 
 
-def _summary(values: Floats) -> tuple[int, float, float, float]:
+def summary(values: Floats) -> tuple[int, float, float, float]:
     """Return the missing count, then the least, middle and greatest value."""
     known, low = values, values.min()
     if np.isnan(low):

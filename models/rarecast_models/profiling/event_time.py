@@ -6,7 +6,7 @@ import numpy as np
 
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.cells.dates import DAY
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.profiling.clustering import is_even, is_sorted
 from rarecast_models.profiling.convert import TypedColumn
 from rarecast_models.profiling.names import named_as_birth, named_as_quantity, named_as_time

@@ -32,7 +32,10 @@ def _remarks(name: str, column: TypedColumn, roles: Roles) -> list[Notice]:
     profile, remarks = column.profile, []
     is_named = roles.has(name, "ignore", "id_column", "group_column", "entity_columns")
     if profile.reason and profile.reason != FILLED_AFTERWARDS and not is_named:
-        remedy = "" if profile.reason in (CONSTANT, EMPTY_COLUMN) else " List it in keep to use it."
+        is_useless = profile.reason in (CONSTANT, EMPTY_COLUMN) or profile.reason.startswith(
+            "holds"
+        )
+        remedy = "" if is_useless else " List it in keep to use it."
         message = f"Column {shown(name)} {profile.reason}, so it is not a feature.{remedy}"
         remarks.append(Notice("unused_column", message))
     if profile.type == "datetime":

@@ -9,12 +9,13 @@ from itertools import compress
 import numpy as np
 
 from rarecast_models.arrays import Bools, Ints
+from rarecast_models.cells.categories import TRUTH_WORDS
 from rarecast_models.cells.dates import Moments, read_moments, shape_of
 from rarecast_models.cells.numbers import Numeral, is_currency, read_numeral
 from rarecast_models.cells.plain_numbers import TEXT
 from rarecast_models.cells.text import NO_NUMBER, key_of, listed, shown
 from rarecast_models.errors import InputError, Notice
-from rarecast_models.profiling.names import named_as_id
+from rarecast_models.profiling.names import named_as_code, named_as_id, named_as_quantity
 from rarecast_models.profiling.raw_columns import RawColumn
 
 # Below this share of a column, words among numbers or dates are mistakes and not categories.
@@ -22,7 +23,8 @@ STRAY_SHARE = 0.05
 # A column with more distinct numbers than this is a measurement, not a set of grades.
 _FEW_NUMBERS = 20
 # What a division by zero leaves behind is never a category, however common.
-_FAILED_SUM = re.compile(r"[+-]?(inf(inity)?|∞)|#(div/0|value|num|ref)!", re.IGNORECASE)
+_FAILED_SUM = re.compile(r"[+-]?(inf(inity)?|∞)", re.IGNORECASE)
+_PADDED_DECIMAL = re.compile(r"0[0-9]+\.[0-9]+")
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ class Guesser:
     def guess(self) -> Guess:
         if not len(self.column.texts):
             return Numbers([], "")
-        return self._codes() or self._dates() or self.numbers()
+        return self._codes() or self._decimal_codes() or self._dates() or self.numbers()
 
     def numbers(self, forced: bool = False) -> Guess:
         column = self.column
@@ -77,15 +79,29 @@ class Guesser:
         words = int(column.counts[stray].sum())
         if not words:
             return Numbers(numerals, unit)
+        if not forced and self._are_truths(list(compress(texts, stray))):
+            return Categories()
         distinct = len(np.unique(column.values[column.kinds > TEXT])) + sum(map(bool, numerals))
         self._check_units(numerals, filled, distinct)
         graded = distinct <= _FEW_NUMBERS and unit != "" and not is_currency(unit)
-        few = words < STRAY_SHARE * filled and not graded and not named_as_id(column.name)
+        # V58.61 is as good a diagnosis as 250.01.
+        is_code = named_as_code(column.name) and all(
+            t[-1].isdigit() for t in compress(texts, stray)
+        )
+        few = words < STRAY_SHARE * filled and not (graded or is_code or named_as_id(column.name))
         failed_sums = distinct > 0 and all(map(_FAILED_SUM.fullmatch, compress(texts, stray)))
         if forced or few or failed_sums:
             raise self._strays("not_a_number", "a number", stray, filled)
         doubtful = 2 * words < filled and (distinct > 5 or distinct > (filled - words) / 2)
-        return self._mixed("numbers", stray) if doubtful and not graded else Categories()
+        return (
+            self._mixed("numbers", stray) if doubtful and not (graded or is_code) else Categories()
+        )
+
+    def _are_truths(self, words: list[str]) -> bool:
+        """Whether the column is 0 and 1 in some rows, and words such as True in the others."""
+        keys, numbers = set(map(key_of, words[:20])), self.column.values[self.column.kinds > TEXT]
+        is_sure = keys <= TRUTH_WORDS.keys() and ("f" not in keys or "t" in keys)
+        return is_sure and bool(np.isin(numbers, (0, 1)).all())
 
     def _is_listed(self, text: str) -> bool:
         return bool(self.missing) and key_of(text) in self.missing
@@ -115,8 +131,24 @@ class Guesser:
         long_padded = padded & (np.diff(texts.offsets)[codes] > 2)
         if count < STRAY_SHARE * (count + column.plain) and not long_padded.any():
             return None
+        return self._as_codes(texts[codes[0]])
+
+    def _decimal_codes(self) -> Categories | None:
+        """038.11 is a diagnosis, unless the column is of measurements in a field of fixed width."""
+        column, texts = self.column, self.column.texts
+        zero_led = np.flatnonzero(texts.data[texts.offsets[:-1]] == ord("0"))[:1000]
+        padded = list(filter(_PADDED_DECIMAL.fullmatch, texts.take(zero_led).to_list()))
+        if not padded or named_as_quantity(column.name):
+            return None
+        plain = np.unique(column.values[column.kinds > TEXT])
+        is_fixed = len(texts) + len(plain) > _FEW_NUMBERS and len(set(map(len, padded))) == 1
+        # Codes are all padded, so a shorter number shows that the zeros mean nothing.
+        is_measured = is_fixed or bool((plain < 10.0 ** (padded[0].index(".") - 1)).any())
+        return self._as_codes(padded[0]) if named_as_code(column.name) or not is_measured else None
+
+    def _as_codes(self, example: str) -> Categories:
         message = (
-            f"Column {shown(column.name)} holds codes such as {shown(texts[codes[0]])}, so it was "
+            f"Column {shown(self.column.name)} holds codes such as {shown(example)}, so it was "
             "kept as text. List it in the option numeric if these are quantities."
         )
         return Categories(Notice("codes_as_text", message))

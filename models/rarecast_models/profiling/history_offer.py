@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rarecast_models.arrays import Ints
-from rarecast_models.encoding.columns import DateColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.errors import Notice
 from rarecast_models.profiling import event_time
 from rarecast_models.profiling.convert import TypedColumn

@@ -5,11 +5,12 @@ from functools import partial
 
 from rarecast_models.arrays import Ints
 from rarecast_models.cells.numbers import missing_numbers
-from rarecast_models.cells.text import NO_CATEGORY, keys_of
+from rarecast_models.cells.text import NO_CATEGORY, NO_TEXT, keys_of
 from rarecast_models.encoding.conventions import Conventions
 from rarecast_models.errors import InputError
 from rarecast_models.profiling import convert
 from rarecast_models.profiling.convert import TypedColumn
+from rarecast_models.profiling.date_typing import date_column
 from rarecast_models.profiling.guesses import Categories, Dates, Guess, Guesser, Numbers
 from rarecast_models.profiling.identifiers import (
     FREE_TEXT,
@@ -18,6 +19,7 @@ from rarecast_models.profiling.identifiers import (
     why_texts_identify,
 )
 from rarecast_models.profiling.raw_columns import Collector, RawColumn
+from rarecast_models.profiling.repairs import error_cell_warnings, with_serial_dates
 from rarecast_models.profiling.roles import Roles
 from rarecast_models.reading.options import TableOptions
 from rarecast_models.reading.reader import Reader
@@ -32,6 +34,7 @@ def type_columns(
 ) -> dict[str, TypedColumn]:
     for raw in raws:
         raw.blank(missing_numbers(options.missing))
+    raws = [with_serial_dates(raw, roles, options.counts_in_days) for raw in raws]
     typer = _ColumnTyper(lines, reader, roles, options)
     guesses = [typer.guess(raw) for raw in raws]
     # 1.10 and 1.1 may be different categories, so such columns are read again as text.
@@ -59,9 +62,10 @@ class _ColumnTyper:
 
     def guess(self, raw: RawColumn) -> Guess:
         roles, guesser = self._roles, Guesser(raw, self._missing, self._where(raw))
-        if roles.has(raw.name, "categorical"):
-            return Categories()
         forced = roles.has(raw.name, "numeric", "amount_column")
+        is_declared = raw.name in self._reader.categories and not roles.has(raw.name, "time_column")
+        if roles.has(raw.name, "categorical") or (is_declared and not forced):
+            return Categories()
         guess = guesser.numbers(forced=True) if forced else guesser.guess()
         if isinstance(guess, Categories) and roles.has(raw.name, "time_column"):
             guess = self._forced_time(guesser)
@@ -84,9 +88,10 @@ class _ColumnTyper:
                 if reason := why_numbers_identify(name, column.values, unnamed, first):
                     column.set_aside(reason)
         elif isinstance(guess, Dates):
-            column = convert.date_column(raw, guess, self._conventions, self._where(raw))
+            column = date_column(raw, guess, self._conventions, self._where(raw))
         else:
             column = self._category(raw, guess, chosen)
+        column.warnings += error_cell_warnings(raw)
         if self._roles.has(name, "ignore"):
             column.set_aside(IGNORED)
         return column
@@ -97,9 +102,11 @@ class _ColumnTyper:
         is_named = self._roles.has(raw.name, "categorical", *NEEDED)
         reason = None if is_named else why_texts_identify(raw, missing)
         if reason == FREE_TEXT:
-            return convert.text_column(raw.name, raw.levels(words))
+            return convert.text_column(raw.name, raw.levels(NO_TEXT | words))
         if reason is None or chosen:
             column = convert.category_column(raw.name, raw.levels(words), raw.values)
+            if not self._roles.has(raw.name, "required"):
+                convert.note_nothing(column)
         else:
             column = convert.unused(raw.name, missing, reason)
         if guess.warning and (column.is_feature or guess.warning.code != "codes_as_text"):

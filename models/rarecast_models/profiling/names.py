@@ -21,6 +21,10 @@ _CATEGORIES = frozenset(
     | {"type", "category", "class", "group", "product", "merchant", "shop", "brand", "model"}
     | {"zip", "zipcode", "postcode", "city", "county", "country", "state", "region", "district"}
 )
+_CODES = frozenset(
+    {"code", "codes", "icd", "dx", "diag", "diagnosis", "procedure", "proc", "drg", "cpt", "mcc"}
+    | {"zip", "zipcode", "postcode"}
+)
 _TIME = re.compile(
     r"(event|trans(action)?|txn?|unix|epoch|created|order|visit|payment)?"
     r"(time|timestamp|ts|date|datetime|dt|step|day|at)(ms|s|utc)?"
@@ -57,6 +61,19 @@ def named_as_subject(name: str) -> bool:
 
 def named_as_category(name: str) -> bool:
     return not _CATEGORIES.isdisjoint(words(name))
+
+
+def named_as_code(name: str) -> bool:
+    is_measured = named_as_quantity(name) or named_as_measure(name)
+    return not is_measured and not _CODES.isdisjoint(words(name))
+
+
+def named_as_date(name: str) -> bool:
+    found = words(name)
+    is_date = not {"date", "datum", "dob", "datetime", "timestamp", "fecha"}.isdisjoint(found)
+    # Spending "to date" is an amount.
+    is_sum = named_as_quantity(name) or "to date" in " ".join(found) or "since" in found
+    return not is_sum and (is_date or (found or [""])[-1].endswith(("birthdate", "datum")))
 
 
 def named_as_time(name: str) -> bool:

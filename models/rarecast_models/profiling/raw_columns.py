@@ -1,6 +1,6 @@
 """Whole columns before they are typed: plain numbers as floats, and each other text only once."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,6 +43,16 @@ class RawColumn:
         """Whether a number such as 1.10 was read, which cannot be written back from its float."""
         return bool(self.seen & ~(EMPTY | TEXT | WHOLE))
 
+    @property
+    def may_be_errors(self) -> Bools:
+        """Say which texts start and end as #NAME? or Err:502 do."""
+        data, offsets = self.texts.data, self.texts.offsets
+        first, last, sizes = data[offsets[:-1]], data[offsets[1:] - 1], np.diff(offsets)
+        is_digit = last - np.uint8(ord("0")) <= 9
+        fourth = data[np.minimum(offsets[:-1] + 3, len(data) - 1)]
+        found: Bools = ((first == ord("#")) & ~is_digit) | ((fourth == ord(":")) & (sizes == 7))
+        return found
+
     def blank(self, numbers: Sequence[float]) -> None:
         """Empty the cells that hold these plain numbers. Call it before anything is counted."""
         if numbers and (cells := np.isin(self.values, numbers)).any():
@@ -57,7 +67,8 @@ class RawColumn:
         sizes = np.diff(self.texts.offsets)
         longest = max(len(key.encode()) for key in keys)
         repeated = self.counts > 1 if len(sizes) > 1000 else np.ones(len(sizes), dtype=bool)
-        chosen = np.flatnonzero((sizes <= 4) | (repeated & (sizes <= 3 * longest + 8)))
+        short = (sizes <= 4) | self.may_be_errors
+        chosen = np.flatnonzero(short | (repeated & (sizes <= 3 * longest + 8)))
         found = np.zeros(len(sizes), dtype=bool)
         found[chosen] = [key_of(text) in keys for text in self.texts.take(chosen).to_list()]
         return found
@@ -68,16 +79,43 @@ class RawColumn:
             self.values[self.kinds == TEXT] = text_values[self.codes]
         return self.values
 
-    def levels(self, missing: Set[str]) -> Levels:
+    def with_numbers_as(self, write: Callable[[float], str | None]) -> "RawColumn":
+        """Return the column with some of its plain numbers replaced by texts."""
+        plain = np.flatnonzero(self.kinds > TEXT)
+        numbers, places = np.unique(self.values[plain], return_inverse=True)
+        written = list(map(write, numbers.tolist()))
+        is_text = np.array([text is not None for text in written], dtype=bool)
+        rows, codes = plain[is_text[places]], self._row_codes()
+        codes[rows] = (np.cumsum(is_text) - 1 + len(self.texts))[places[is_text[places]]]
+        values, kinds = self.values.copy(), self.kinds.copy()
+        values[rows], kinds[rows] = np.nan, TEXT
+        texts = Strings.of([*self.texts.to_list(), *filter(None, written)])
+        return _assembled(self.name, values, kinds, codes, texts)
+
+    def filled_down(self) -> "RawColumn":
+        """Return the column with each empty cell given the value above it."""
+        above = np.maximum.accumulate(np.arange(len(self.kinds)) * (self.kinds != EMPTY))
+        parts = self.values[above], self.kinds[above], self._row_codes()[above]
+        return _assembled(self.name, *parts, self.texts)
+
+    def _row_codes(self) -> Ints:
         codes = np.full(len(self.kinds), -1, dtype=np.int64)
         codes[self.kinds == TEXT] = self.codes
-        texts = self.texts.to_list()
+        return codes
+
+    def levels(self, missing: Set[str]) -> Levels:
+        codes, texts = self._row_codes(), self.texts.to_list()
         if self.plain:
             plain = self.kinds > TEXT
             numbers, positions = np.unique(self.values[plain], return_inverse=True)
             codes[plain] = positions + len(texts)
             texts += map(spell, numbers.tolist())
         return merge_spellings(codes, texts, missing)
+
+
+def _assembled(name: str, values: Floats, kinds: Bytes, codes: Ints, texts: Strings) -> RawColumn:
+    seen = int(np.bitwise_or.reduce(kinds))
+    return RawColumn(name, values, kinds, seen, codes[kinds == TEXT].astype(np.int32), texts)
 
 
 class Collector:

@@ -11,7 +11,8 @@ from rarecast_models.arrays import Floats, Ints
 from rarecast_models.cells.categories import Levels
 from rarecast_models.cells.hashes import marks_of
 from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
-from rarecast_models.encoding.columns import Column, DateColumn, NumberColumn
+from rarecast_models.encoding.columns import Column, NumberColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
@@ -20,7 +21,7 @@ from rarecast_models.profiling import findings
 from rarecast_models.profiling.convert import EMPTY_COLUMN, TypedColumn, category_profile, unused
 from rarecast_models.profiling.duplicates import count_duplicates, row_hashes
 from rarecast_models.profiling.history_offer import history_options, offer
-from rarecast_models.profiling.inference import IGNORED, NEEDED, type_columns
+from rarecast_models.profiling.inference import CHOSEN, IGNORED, NEEDED, type_columns
 from rarecast_models.profiling.labels import (
     check_class_count,
     read_classes,
@@ -30,9 +31,11 @@ from rarecast_models.profiling.labels import (
 from rarecast_models.profiling.profile import Profile
 from rarecast_models.profiling.ranges import usual_range
 from rarecast_models.profiling.raw_columns import Collector, RawColumn
+from rarecast_models.profiling.repairs import blank_group_warnings, fill_groups
 from rarecast_models.profiling.roles import Roles, find_roles, named_columns
 from rarecast_models.profiling.structure import Structure, find_structure
 from rarecast_models.profiling.subgroups import checked_subgroups
+from rarecast_models.reading.archives import open_reader
 from rarecast_models.reading.options import Limits, TableOptions
 from rarecast_models.reading.reader import Reader
 
@@ -123,11 +126,12 @@ def read_table(
     expected = list(
         {name: None for names in named_columns(target, options).values() for name in names}
     )
-    reader = Reader(source, expected, options, limits)
+    reader = open_reader(source, expected, options, limits)
     roles = find_roles(reader.names, target, options)
     raws, set_aside, lines, marks = _read_columns(reader, roles, options, limits)
     missing, target = keys_of(options.missing), roles.one("target")
     labels = subgroups = None
+    reader.warnings += fill_groups(raws, roles)
     if target is not None:
         labels = read_classes(raws.pop(target), missing, roles.has(target, "categorical"), limits)
         set_aside[target] = TypedColumn(category_profile(target, labels))
@@ -173,6 +177,9 @@ def _read_columns(
     raws = collector.finish()
     empty = collector.empty.tolist()
     notes = {names[at]: unused(names[at], empty[at], reason) for at, reason in skipped.items()}
+    reader.require(name for name in raws if roles.has(name, "target", *CHOSEN, *_GROUPING))
+    for name in raws.keys() & reader.unreadable.keys():
+        notes[name] = unused(name, len(raws.pop(name).kinds), reader.unreadable[name])
     return raws, notes, collector.lines, np.concatenate(marks) if marks else None
 
 
@@ -253,6 +260,7 @@ def _profile(
             row_hashes([*(c.values for c in (*features, *times)), *whose], len(lines))
         ),
     )
+    profile.warnings += blank_group_warnings(structure.entities)
     profile.warnings += findings.duplicate_warnings(profile.duplicates)
     if not roles.one("entity_columns") and (offered := history_options(columns, structure)):
         profile.history_options = offered

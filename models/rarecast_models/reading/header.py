@@ -20,7 +20,7 @@ HEAD_ROWS = 100
 # On a tie the earlier one wins, since commas also turn up inside numbers and names.
 _DELIMITERS = "\t;|,"
 _SEP_LINE = re.compile(rb'"?sep=([\t ,;|:^~])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
-_NOT_A_TABLE = re.compile(rb'\s*(?:(\[\s*\{|\{\s*")|<\?xml|<!doctype|<html|<table)', re.IGNORECASE)
+_NOT_A_TABLE = re.compile(rb"\s*(?:<\?xml|<!doctype|<html|<table)", re.IGNORECASE)
 _PADDED_MARK = re.compile(rb"[ \t]{0,9}[,;|][ \t]*")
 _ONE_COLUMN = "\x1f"
 
@@ -44,8 +44,8 @@ def declared_delimiter(head: bytes) -> tuple[str | None, int]:
 
 
 def check_is_table(head: bytes) -> None:
-    if match := _NOT_A_TABLE.match(head):
-        raise unsupported("JSON" if match[1] else "HTML or XML")
+    if _NOT_A_TABLE.match(head):
+        raise unsupported("HTML or XML")
     start = head[:64]
     if len(start) >= 4 and any(
         half.count(0) > 0.8 * len(half) for half in (start[::2], start[1::2])

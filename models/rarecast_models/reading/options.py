@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from rarecast_models.cells.text import DateOrder, DecimalMark
+from rarecast_models.cells.zones import find_zone
 from rarecast_models.errors import Notice
 
-FileFormat = Literal["csv", "parquet", "xlsx"]
+FileFormat = Literal["csv", "parquet", "xlsx", "xls", "json", "arff"]
 MOST_ENTITY_COLUMNS = 8
 
 # The options that describe one file, and for each format those of them that it has no use for.
@@ -20,11 +21,14 @@ READING_OPTIONS = (
     "sheet",
     "decimal",
     "date_order",
+    "time_zone",
     "missing",
 )
 _NOT_FOR = {
     "csv": ("sheet",),
     "xlsx": ("encoding", "delimiter"),
+    "xls": ("encoding", "delimiter"),
+    "arff": ("delimiter", "header", "header_line", "sheet"),
     "parquet": ("encoding", "delimiter", "header", "header_line", "sheet"),
     "json": ("delimiter", "header", "header_line", "sheet"),
 }
@@ -59,6 +63,11 @@ class TableOptions(BaseModel):
     )
     date_order: DateOrder | None = Field(
         default=None, description="The order of day, month and year in dates such as 01/02/03."
+    )
+    time_zone: str | None = Field(
+        default=None,
+        description="The zone of times that have no offset, such as America/Chicago, UTC or "
+        "+01:00. The model remembers it.",
     )
     missing: tuple[str, ...] = Field(
         default=(), description="More words or numbers that mean a missing value, in any column."
@@ -102,6 +111,11 @@ class TableOptions(BaseModel):
         default=None, description="A column for whose values the metrics are given separately."
     )
 
+    @property
+    def counts_in_days(self) -> bool:
+        """Whether another option takes a date that is written as a number for a number."""
+        return False
+
     def unused_warnings(self, kind: str) -> list[Notice]:
         """Name the options that were given, but mean nothing in this kind of input."""
         defaults = TableOptions.model_fields
@@ -118,6 +132,13 @@ class TableOptions(BaseModel):
             raise ValueError(
                 f"{name!r} is not a known text encoding; try utf-8, cp1252, gb18030 or shift_jis"
             ) from None
+        return name
+
+    @field_validator("time_zone")
+    @classmethod
+    def _is_zone(cls, name: str | None) -> str | None:
+        if name is not None and find_zone(name) is None:
+            raise ValueError(f"{name!r} is not a time zone; try Europe/London, UTC or -05:00")
         return name
 
     @field_validator("delimiter")

@@ -1,9 +1,9 @@
 """Reading a file as batches of checked rows, in bounded memory."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from rarecast_models.arrays import Bools, Bytes, Floats, Ints
 from rarecast_models.cells.strings import Strings
-from rarecast_models.cells.text import listed
+from rarecast_models.cells.text import listed, shown
 from rarecast_models.errors import InputError, LimitError, Notice
 from rarecast_models.interruption import checkpoint
 from rarecast_models.reading.formats import open_source
@@ -21,12 +21,14 @@ from rarecast_models.reading.header import (
     find_header,
     guess_delimiter,
 )
-from rarecast_models.reading.options import Limits, ReadSettings, TableOptions
-from rarecast_models.reading.sources import BLOCK, check_width
+from rarecast_models.reading.options import FileFormat, Limits, ReadSettings, TableOptions
+from rarecast_models.reading.repeated_headers import HeaderFinder
+from rarecast_models.reading.sources import BLOCK, LONGEST_ROW, check_width
 from rarecast_models.reading.tokens import OPEN_QUOTE, Tokens, by_column, split
 from rarecast_models.reading.totals import Totals, find_totals
 
-_LONGEST_ROW = 8 * BLOCK
+# These formats hold records and the names of their fields, and nothing else.
+_OF_RECORDS = ("parquet", "json", "arff")
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)")
 
 
@@ -34,7 +36,8 @@ _LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n)")
 class Batch:
     """`values` and `kinds` have a row for each column. `seen` is the kinds in each column.
 
-    `first` is each row's first cell in `tokens`, or 0 for a row of bare separators.
+    `first` is each row's first cell in `tokens`, or 0 for a row of bare separators. `order` is
+    where each column is in a row, if not in its own place.
     """
 
     tokens: Tokens
@@ -44,18 +47,26 @@ class Batch:
     kinds: Bytes
     seen: Bytes
     sums: Floats
+    order: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def strings(self, column: int, rows: Ints | None = None) -> Strings:
         first = self.first if rows is None else self.first[rows]
-        return self.tokens.strings(first + column * (first > 0))
+        return self.tokens.strings(first + self._places(column) * (first > 0))
 
     def texts(self, columns: Sequence[int]) -> list[str]:
         """Return the cells of some columns, row after row."""
         first = self.first[:, None]
-        return self.tokens.strings((first + np.array(columns) * (first > 0)).ravel()).to_list()
+        return self.tokens.strings((first + self._places(columns) * (first > 0)).ravel()).to_list()
+
+    def _places(self, columns: int | Sequence[int]) -> Ints:
+        return np.array(columns) if self.order is None else self.order[np.array(columns)]
+
+    def rearranged(self, order: Ints, lines_before: int) -> "Batch":
+        parts = {name: getattr(self, name)[order] for name in ("values", "kinds", "seen", "sums")}
+        return replace(self, lines=self.lines + lines_before, order=order, **parts)
 
 
 class Reader:
@@ -68,7 +79,8 @@ class Reader:
         self._limits = limits
         self.format = self._source.format
         self.warnings = self._source.warnings + options.unused_warnings(self.format)
-        if self.format == "parquet":
+        self.unreadable, self.categories = self._source.unreadable, self._source.categories
+        if self.format in _OF_RECORDS:
             options = options.model_copy(update={"header": True, "header_line": None})
         self._first_line = options.header_line or 1
         self.delimiter = options.delimiter if self.format == "csv" else ","
@@ -80,6 +92,10 @@ class Reader:
         assert self.delimiter is not None
         self.header = find_header(tokens, self.delimiter, expected, options, limits)
         self.names = self.header.names
+        self._header_finder = None
+        if self.header.header_line and self.format not in _OF_RECORDS:
+            row = int(np.searchsorted(tokens.lines, self.header.header_line))
+            self._header_finder = HeaderFinder(tokens, row)
         # A small file is split only once.
         self._whole = tokens if last else None
         if skipped := self.header.skipped_lines:
@@ -93,7 +109,7 @@ class Reader:
             compression=source.compression,
             encoding=source.encoding,
             delimiter=self.text_delimiter if len(self.names) > 1 else None,
-            header_line=None if source.format == "parquet" else self.header.header_line,
+            header_line=None if source.format in _OF_RECORDS else self.header.header_line,
             sheet=source.sheet,
         )
 
@@ -103,9 +119,13 @@ class Reader:
 
     def where(self, line: int, column: str) -> str:
         """Name a cell, to start a message with."""
-        if self.format == "parquet":
-            return f"Row {line - 1}, column {column!r}: "
-        return f"{'Line' if self.format == 'csv' else 'Row'} {line}, column {column!r}: "
+        return place_of(self.format, line, column)
+
+    def require(self, names: Iterable[str]) -> None:
+        """Refuse a column that is needed, and came out empty for what it holds."""
+        for name in filter(self.unreadable.__contains__, names):
+            message = f"Column {shown(name)} {self.unreadable[name]}. Give it one value a row."
+            raise InputError("nested_value", message)
 
     def expected_rows(self, batch: Batch) -> int:
         """Estimate the file's rows, generously, from one batch. Return 0 if its size is unknown."""
@@ -114,15 +134,27 @@ class Reader:
     def batches(
         self, keep_empty_rows: bool = False, is_totals: Callable[[Totals], bool] = bool
     ) -> Iterator[Batch]:
-        """Yield the data rows. Rows of bare separators after the last record are never kept.
+        """Yield the data rows, of which there must be some."""
+        found = False
+        for batch in self._data(keep_empty_rows, is_totals):
+            found = True
+            yield batch
+        if not found:
+            raise _no_rows()
+
+    def _data(self, keep_empty_rows: bool, is_totals: Callable[[Totals], bool]) -> Iterator[Batch]:
+        """Rows of bare separators after the last record are never kept.
 
         `is_totals` has the last word on a row that looks like totals.
         """
         waiting: list[Ints] = []
-        found, sums = False, np.zeros(len(self.names))
+        headers, sums = list[int](), np.zeros(len(self.names))
         for tokens, last in self._parts() if self._whole is None else [(self._whole, True)]:
             checkpoint()
             rows = (tokens.lines > (self.header.header_line or 0)).nonzero()[0]
+            if self._header_finder and (again := self._header_finder.repeats(tokens, rows)).any():
+                headers += tokens.lines[rows[again]].tolist()
+                rows = rows[~again]
             filled = rows[tokens.spans[rows] > 0]
             self._check_widths(tokens, filled)
             if tokens.fault and last:
@@ -132,11 +164,10 @@ class Reader:
                 self._warn_skipped(f"Skipped the row of totals on line {tokens.lines[filled[-1]]}.")
                 filled = filled[:-1]
             end = len(filled) and filled[-1] + 1
-            if self.format == "parquet":
+            if self.format in _OF_RECORDS:
                 end = len(tokens.lines)
             kept = rows[rows < end] if keep_empty_rows else filled
             if len(kept):
-                found = True
                 yield from (self._batch(tokens, np.zeros_like(held), held) for held in waiting)
                 waiting.clear()
                 first = tokens.first[kept] * (tokens.spans[kept] > 0)
@@ -146,8 +177,10 @@ class Reader:
                 yield batch
             if keep_empty_rows and len(rows) > len(kept):
                 waiting.append(tokens.lines[rows[len(kept) :]])
-        if not found:
-            raise _no_rows()
+        if headers:
+            self._warn_skipped(
+                f"Skipped the header where it is repeated, on line {listed(headers)}."
+            )
 
     def _batch(self, tokens: Tokens, first: Ints, lines: Ints) -> Batch:
         columns = by_column(tokens.values, tokens.kinds, first, len(self.names))
@@ -181,7 +214,7 @@ class Reader:
             following = (b"", True) if last else next(blocks)
             tokens = splitting()
             rest, line = text[tokens.used :], tokens.next_line
-            stuck = len(rest) > _LONGEST_ROW
+            stuck = len(rest) > LONGEST_ROW
             if stuck and not tokens.fault:
                 raise self._long_row(rest, line)
             if last or stuck or tokens.fault > OPEN_QUOTE:
@@ -203,7 +236,7 @@ class Reader:
         check_width(max(map(text.count, b",;\t")), self._limits)
         return LimitError(
             "row_too_long",
-            f"Line {line} is longer than {_LONGEST_ROW:,} bytes. Check that the file is a table "
+            f"Line {line} is longer than {LONGEST_ROW:,} bytes. Check that the file is a table "
             "with one row on each line.",
         )
 
@@ -253,7 +286,7 @@ class Reader:
                 self.warnings.append(Notice("joined_rows", message))
 
     def _find_totals(self, tokens: Tokens, rows: Ints, earlier_sums: Floats) -> Totals | None:
-        if len(rows) < 3 or self.format == "parquet":
+        if len(rows) < 3 or self.format in _OF_RECORDS:
             return None
         above = self._batch(tokens, tokens.first[rows[:-1]], tokens.lines[rows[:-1]])
         totals = find_totals(tokens, rows[-1], earlier_sums + above.sums, above.seen)
@@ -262,6 +295,12 @@ class Reader:
     def _warn_skipped(self, message: str) -> None:
         if Notice("lines_skipped", message) not in self.warnings:
             self.warnings.append(Notice("lines_skipped", message))
+
+
+def place_of(kind: FileFormat, line: int, column: str) -> str:
+    if kind in _OF_RECORDS:
+        return f"Row {line - 1}, column {column!r}: "
+    return f"{'Line' if kind == 'csv' else 'Row'} {line}, column {column!r}: "
 
 
 def _large_blocks(blocks: Iterator[bytes]) -> Iterator[tuple[bytes, bool]]:

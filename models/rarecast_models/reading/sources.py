@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -14,7 +13,10 @@ from rarecast_models.errors import InputError, LimitError, Notice
 from rarecast_models.reading.options import FileFormat, Limits, TableOptions
 
 BLOCK = 2**20
+LONGEST_ROW = 8 * BLOCK
 
+# Enough to pass the comments that an ARFF file starts with.
+_HEAD = 2**16
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd"} | {
     b"BZh%d1AY&SY" % level: "bz2" for level in range(1, 10)
 }
@@ -27,7 +29,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _OTHER_FORMATS = {
-    b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook",
+    b"\xd0\xcf\x11\xe0": "a workbook that was compressed again",
     b"%PDF": "a PDF document",
     b"\x89PNG": "an image",
     b"\xff\xd8\xff": "an image",
@@ -36,14 +38,18 @@ _OTHER_FORMATS = {
     b"Rar!": "a RAR archive",
     b"ARROW1": "an Arrow file",
     b"SQLite format": "an SQLite database",
-    b"PK\x03\x04": "an archive inside an archive",
-    b"PAR1\x15": "a Parquet file inside an archive",
+    b"PK\x03\x04": "a workbook or an archive that was compressed again",
+    b"PAR1\x15": "a Parquet file that was compressed again",
 }
 
 
 @dataclass(eq=False)
 class Source:
-    """`blocks` can be called again to read from the start. `size` is 0 where it is unknown."""
+    """`blocks` can be called again to read from the start. `size` is 0 where it is unknown.
+
+    `unreadable` says why some columns come out empty. `categories` are declared as such.
+    `head` is how a text starts.
+    """
 
     format: FileFormat
     blocks: Callable[[], Iterator[bytes]]
@@ -52,15 +58,17 @@ class Source:
     sheet: str | None = None
     size: int = 0
     warnings: list[Notice] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    categories: frozenset[str] = frozenset()
+    head: bytes = b""
 
 
 class Cursor(io.RawIOBase):
-    """A position of its own in a shared file. Closing it leaves the file open."""
+    """A position of its own in a shared file, or in a part of one. Closing leaves the file open."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._position = 0
-        self.size = file.seek(0, io.SEEK_END)
+    def __init__(self, file: BinaryIO, start: int = 0, size: int | None = None) -> None:
+        self._file, self._start, self._position = file, start, 0
+        self.size = file.seek(0, io.SEEK_END) if size is None else size
 
     def readable(self) -> bool:
         return True
@@ -77,7 +85,7 @@ class Cursor(io.RawIOBase):
 
     def read(self, size: int = -1) -> bytes:
         left = max(0, self.size - self._position)
-        self._file.seek(min(self._position, self.size))
+        self._file.seek(self._start + min(self._position, self.size))
         data = self._file.read(left if size < 0 else min(size, left))
         self._position += len(data)
         return data
@@ -124,24 +132,12 @@ def damage_reported(kind: str) -> Iterator[None]:
 def text_source(file: BinaryIO, start: bytes, options: TableOptions, limits: Limits) -> Source:
     compression = next((n for magic, n in _COMPRESSIONS.items() if start.startswith(magic)), None)
     if compression is None:
+        start = Cursor(file).read(_HEAD)
         source = _decoded(lambda: _read_blocks(Cursor(file)), start, None, options)
         return replace(source, size=Cursor(file).size)
     with damage_reported(compression):
-        start = _decompressing(Cursor(file), compression).read(len(start) + 16)
+        start = _decompressing(Cursor(file), compression).read(_HEAD)
     return _decoded(lambda: _expand(file, compression, limits), start, compression, options)
-
-
-def zipped_source(archive: zipfile.ZipFile, options: TableOptions) -> Source:
-    names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
-    names = [name for name in names if not name.endswith(("/", ".DS_Store"))]
-    if len(names) != 1:
-        raise unsupported(f"a zip archive of {len(names)} files, not of one table")
-
-    def blocks() -> Iterator[bytes]:
-        with damage_reported("zip"), archive.open(names[0]) as member:
-            yield from _read_blocks(member)
-
-    return _decoded(blocks, next(blocks(), b""), "zip", options)
 
 
 def _read_blocks(stream: IO[bytes] | Cursor) -> Iterator[bytes]:
@@ -187,7 +183,9 @@ def _decoded(
         if start.startswith(magic):
             raise unsupported(what)
     encoding = next((n for mark, n in _MARKS.items() if start.startswith(mark)), options.encoding)
-    return Source("csv", lambda: _decode(blocks, encoding), compression, encoding)
+    # Undecodable bytes are reported when the text is read, with their line.
+    head = start.decode(encoding, errors="ignore").encode(errors="ignore")
+    return Source("csv", lambda: _decode(blocks, encoding), compression, encoding, head=head)
 
 
 def _decode(blocks: Callable[[], Iterator[bytes]], encoding: str) -> Iterator[bytes]:

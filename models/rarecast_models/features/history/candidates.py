@@ -7,7 +7,8 @@ import numpy as np
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.cells.dates import DAY
 from rarecast_models.cells.text import shown
-from rarecast_models.encoding.columns import DateColumn, NumberColumn, TextColumn
+from rarecast_models.encoding.columns import NumberColumn, TextColumn
+from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.features.history import statistics as s
 from rarecast_models.features.history.events import Tracked
 from rarecast_models.features.history.history import Clock, History, HistoryFeature

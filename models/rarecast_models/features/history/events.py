@@ -9,7 +9,7 @@ import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Ints, Singles
 from rarecast_models.cells.hashes import NO_MARK, marks_of, value_hash
-from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, fold, keys_of, match_names
+from rarecast_models.cells.text import NO_LABEL, NO_TEXT, fold, keys_of, match_names
 from rarecast_models.encoding.columns import CategoryColumn, NumberColumn
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema
@@ -72,7 +72,7 @@ def entity_hasher(column: str, missing: Sequence[str] = ()) -> Callable[[Any], i
 
 
 def _text_hasher(missing: Sequence[str]) -> Callable[[Any], float]:
-    words = NO_CATEGORY | keys_of(missing)
+    words = NO_TEXT | keys_of(missing)
     # A single-precision number holds 24 bits exactly.
     return lambda value: found >> 39 if (found := value_hash("", words, value)) else np.nan
 
