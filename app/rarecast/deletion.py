@@ -64,7 +64,12 @@ def _forget_jobs(session: Session, dataset_id: str) -> None:
     )
 
 
-def delete_version(session: Session, caller: Admin, name: str, number: int, force: bool) -> None:
+def delete_version(service: Service, caller: Admin, name: str, number: int, force: bool) -> None:
+    service.db.even_if_full(lambda session: _delete_version(session, caller, name, number, force))
+    erase(service)
+
+
+def _delete_version(session: Session, caller: Admin, name: str, number: int, force: bool) -> None:
     lock(session, ModelName.name, name)
     version = versions.resolve(session, versions.ModelRef(name, None, number))
     aliases = [alias for alias, n in versions.aliases(session, [name])[name].items() if n == number]

@@ -13,6 +13,7 @@ _HOMES = {
     "DedKNNClassifier": "methods.ded_knn.estimator",
     "KSIDClassifier": "methods.ksid.estimator",
     "TrainOptions": "request",
+    "load_bundle": "bundles.bundle",
     "read_table": "profiling.table",
     "train": "training",
 }

@@ -12,7 +12,7 @@ import numpy as np
 
 from rarecast_models.encoding.columns import CategoryColumn, NumberColumn, TextColumn
 from rarecast_models.encoding.date_column import DateColumn
-from rarecast_models.encoding.schema import Schema
+from rarecast_models.encoding.schema import Schema, Subgroup
 from rarecast_models.errors import InputError
 from rarecast_models.evaluation import rules
 from rarecast_models.evaluation.calibration import Calibration
@@ -24,6 +24,7 @@ from rarecast_models.features.features import Features
 from rarecast_models.features.history.history import Clock, History, HistoryFeature
 from rarecast_models.gaps import Gaps
 from rarecast_models.model import Model
+from rarecast_models.profiling.subgroups import Grouping
 from rarecast_models.scoring.blend import Blend, Pool
 from rarecast_models.scoring.cascade import Cascade
 from rarecast_models.scoring.constructed import Constructed, Construction
@@ -34,18 +35,20 @@ from rarecast_models.scoring.neighbours import Neighbours
 from rarecast_models.scoring.nodes import Nodes
 from rarecast_models.scoring.overruled import Overruled
 from rarecast_models.scoring.reweighted import Reweighted
-from rarecast_models.upgrades import features_of_format_1
+from rarecast_models.upgrades import features_of_format_1, groupings_of_format_1
 
 FORMAT_VERSION = 2
 
 # These names and their classes' field names are the file format.
-_KINDS: dict[str, Any] = {
+KINDS: dict[str, Any] = {
     "model": Model,
     "features": Features,
     "history": History,
     "history_feature": HistoryFeature,
     "clock": Clock,
     "schema": Schema,
+    "subgroup": Subgroup,
+    "grouping": Grouping,
     "number_column": NumberColumn,
     "category_column": CategoryColumn,
     "date_column": DateColumn,
@@ -76,7 +79,7 @@ _KINDS: dict[str, Any] = {
     "cascade": Cascade,
     "reweighted": Reweighted,
 }
-_NAMES = {kind: name for name, kind in _KINDS.items()}
+KIND_NAMES = {kind: name for name, kind in KINDS.items()}
 
 Saved = TypeVar("Saved", Model, HeldOut)
 
@@ -90,25 +93,31 @@ def dumps(saved: Model | HeldOut) -> bytes:
 def loads(content: bytes, expected: type[Saved]) -> Saved:
     """Like any pickle, a file runs code as it loads: load only those that you wrote."""
     data = joblib.load(io.BytesIO(content))
-    if data["format"] > FORMAT_VERSION:
-        raise InputError(
-            "newer_format",
-            f"The file has format {data['format']}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade rarecast.",
-        )
+    check_format(data["format"])
     stored = data["content"]["fields"]
     if data["format"] == 1 and expected is Model:
         stored["features"] = features_of_format_1(stored.pop("encoder")["fields"])
         del stored["amount_position"]
+    elif data["format"] == 1:
+        stored["subgroups"] = groupings_of_format_1(stored["subgroups"])
     loaded = _from_data(data["content"])
     assert isinstance(loaded, expected)
     return loaded
 
 
+def check_format(number: int) -> None:
+    if number > FORMAT_VERSION:
+        raise InputError(
+            "newer_format",
+            f"The file has format {number}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade rarecast.",
+        )
+
+
 def _to_data(value: Any) -> Any:
-    if type(value) in _NAMES:
+    if type(value) in KIND_NAMES:
         content = {field.name: _to_data(getattr(value, field.name)) for field in fields(value)}
-        return {"kind": _NAMES[type(value)], "fields": content}
+        return {"kind": KIND_NAMES[type(value)], "fields": content}
     if isinstance(value, list | tuple):
         return type(value)(map(_to_data, value))
     if isinstance(value, np.generic):
@@ -123,4 +132,4 @@ def _from_data(data: Any) -> Any:
         return type(data)(map(_from_data, data))
     if not isinstance(data, dict):
         return data
-    return _KINDS[data["kind"]](**{k: _from_data(v) for k, v in data["fields"].items()})
+    return KINDS[data["kind"]](**{k: _from_data(v) for k, v in data["fields"].items()})

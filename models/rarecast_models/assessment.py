@@ -10,9 +10,10 @@ import numpy as np
 
 from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.cells.categories import LevelCollector, Levels, Vocabulary
-from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown, spell
+from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, match_names, shown, spell
 from rarecast_models.encoding.files import FileReader
 from rarecast_models.encoding.rows import Rows
+from rarecast_models.encoding.schema import Schema, Subgroup
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.goals import Goal
@@ -28,7 +29,7 @@ from rarecast_models.model import Model
 from rarecast_models.profiling.duplicates import Hashes
 from rarecast_models.profiling.labels import require_labels, unknown_label, unlabelled_warnings
 from rarecast_models.profiling.roles import find_column
-from rarecast_models.profiling.subgroups import checked_subgroups, subgroups_of
+from rarecast_models.profiling.subgroups import by_band, by_value, find_subgroup
 from rarecast_models.reading.options import Limits, TableOptions
 
 
@@ -48,6 +49,7 @@ class _ScoredFile(NamedTuple):
     amounts: Floats
     hashes: Hashes
     lines: Ints
+    numbers: Floats
 
 
 def assess(
@@ -65,41 +67,67 @@ def assess(
     """
     # The report counts training rows that left a required value empty, so this does too.
     schema, target = replace(model.schema, required=()), target or model.schema.target
-    given = {"subgroup_column": options.subgroup_column, "group_column": options.group_column}
-    named = {option: name for option, name in given.items() if name}
-    file = FileReader(schema, source, options, limits, target, list(named.values()))
-    for option, name in ({"target": target} | named).items():
+    named = [("subgroup_column", name) for name in options.subgroup_names]
+    named += [("group_column", name) for name in filter(None, [options.group_column])]
+    file = FileReader(schema, source, options, limits, target, [name for _, name in named])
+    for option, name in [("target", target), *named]:
         find_column(name, file.reader.names, option)
-    subgroup = options.subgroup_column or schema.subgroup_column
+    subgroups = _subgroups(schema, options, file, limits)
     group = options.group_column or next(iter(schema.entity_columns), None)
     texts = {
         name: LevelCollector()
-        for name in (target, subgroup, group)
+        for name in (target, group, *(s.column for s in subgroups if not s.cuts))
         if name and name in file.positions
     }
+    banded = [schema.positions[subgroup.column] for subgroup in subgroups if subgroup.cuts]
     batches: Iterable[Rows] = file.rows()
     if model.features.history:
         rare = partial(_is_rare, model.classes, target)
         batches = (recall or model.features.recall).attach(batches, Arrival.TRIAL, rare)
-    whole, warnings = _score_file(model, batches, texts)
+    whole, warnings = _score_file(model, batches, texts, banded)
     missing = keys_of((*schema.missing, *options.missing))
     levels = require_labels(texts[target].levels(NO_LABEL | missing), target)
-    rows, groups, subgroups = np.flatnonzero(levels.codes >= 0), None, None
+    rows, groups = np.flatnonzero(levels.codes >= 0), None
     if group in texts:
         groups = texts[group].levels(NO_LABEL | missing).group_numbers()[rows]
-    if subgroup in texts:
-        found = checked_subgroups(texts[subgroup].levels(NO_CATEGORY | missing), subgroup, limits)
-        subgroups = subgroups_of(found, rows)
+    bands = iter(whole.numbers.T)
+    groupings = [
+        by_band(s, next(bands))
+        if s.cuts
+        else by_value(s.column, texts[s.column].levels(NO_CATEGORY | missing), limits)
+        for s in subgroups
+    ]
     classes = _match_classes(levels, model.classes.names, file, whole.lines, target)
     labels, chances = classes[levels.codes[rows]], whole.probabilities[rows]
     scored = Scored(model.classes, labels, chances, whole.decided[rows], groups)
     scored = replace(scored, reached=whole.reached[rows])
     amounts = whole.amounts[rows] if schema.amount_column in file.positions else None
-    evaluation = evaluate(scored, goal, model.rule, model.actions, amounts, subgroups)
-    absent = [_absent(n) for n in (schema.amount_column, subgroup) if n and n not in file.positions]
+    evaluation = evaluate(
+        scored, goal, model.rule, model.actions, amounts, [g.take(rows) for g in groupings]
+    )
+    wanted = [
+        schema.amount_column,
+        *(s.column for s in schema.subgroups if not options.subgroup_names),
+    ]
+    absent = [_absent(name) for name in wanted if name and name not in file.positions]
     evaluation.warnings[:0] = [*unlabelled_warnings(levels, whole.lines), *warnings, *absent]
     has_time = schema.time_column is None or schema.time_column in file.positions
     return Assessment(evaluation, scored, whole.hashes[rows] if has_time else None)
+
+
+def _subgroups(
+    schema: Schema, options: TableOptions, file: FileReader, limits: Limits
+) -> list[Subgroup]:
+    """A column keeps its training bands, so that the two reports can be laid side by side."""
+    trained = {subgroup.column: subgroup for subgroup in schema.subgroups}
+    known = [*dict.fromkeys([*schema.positions, *trained])]
+    found = {} if options.subgroup_names else dict(trained)
+    for wanted in options.subgroup_names:
+        name = known[at[wanted]] if (at := match_names([wanted], known)) else wanted
+        is_number = schema.positions.get(name, schema.number_count) < schema.number_count
+        given = find_subgroup(name, np.empty(0) if is_number else None, options, limits)
+        found[name] = given if given.cuts else trained.get(name, given)
+    return [subgroup for name, subgroup in found.items() if name in file.positions]
 
 
 def rows_trained_on(found: Assessment, held_out: HeldOut) -> tuple[int | None, list[Notice]]:
@@ -143,9 +171,9 @@ def _is_rare(classes: Classes, target: str, rows: Rows) -> Bools:
 
 
 def _score_file(
-    model: Model, batches: Iterable[Rows], texts: dict[str, LevelCollector]
+    model: Model, batches: Iterable[Rows], texts: dict[str, LevelCollector], banded: list[int]
 ) -> tuple[_ScoredFile, list[Notice]]:
-    """Fill `texts` on the way. Rows' warnings are summed up, one for each kind."""
+    """Fill `texts` on the way, and keep the `banded` inputs. Rows' warnings are summed up."""
     parts, warnings, counts, first = [], [], Counter[str](), dict[str, str]()
     for rows in batches:
         _, _, probabilities, decided, reached = model.score(rows)
@@ -153,7 +181,17 @@ def _score_file(
         assert lines is not None
         amounts = none if rows.amounts is None else rows.amounts.copy()
         actions = none if reached is None else reached
-        parts.append((probabilities, decided, actions, amounts, hash_rows(rows), lines))
+        parts.append(
+            (
+                probabilities,
+                decided,
+                actions,
+                amounts,
+                hash_rows(rows),
+                lines,
+                rows.values[:, banded],
+            )
+        )
         for name, column in texts.items():
             column.add(rows.sent(name))
         warnings += rows.warnings

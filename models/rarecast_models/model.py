@@ -20,6 +20,7 @@ from rarecast_models.evaluation.rules import Action, Rule, first_reached
 from rarecast_models.explanation import contributions
 from rarecast_models.features.features import Features
 from rarecast_models.gaps import Gaps
+from rarecast_models.scoring.links import share
 from rarecast_models.scoring.scorer import Scorer
 
 Answer = dict[str, Any]
@@ -56,6 +57,8 @@ class Model:
     reference: Reference
     actions: Sequence[Action] = ()
     gaps: Gaps | None = None
+    # How much commoner each class is where the model is used than it was in training.
+    class_weights: Floats | None = None
 
     @property
     def schema(self) -> Schema:
@@ -83,10 +86,12 @@ class Model:
         """Return the method's scores, the probabilities, and whether any gap is of note."""
         scores = self.scorer.predict(matrix)
         probabilities = self.calibration.apply(scores)
-        if self.gaps is None or not self.gaps.any_notable(matrix):
-            return scores, probabilities, False
-        self.gaps.rescore(matrix, scores, probabilities)
-        return scores, probabilities, True
+        has_gaps = self.gaps is not None and self.gaps.any_notable(matrix)
+        if self.gaps and has_gaps:
+            self.gaps.rescore(matrix, scores, probabilities)
+        if self.class_weights is not None:
+            probabilities = share(probabilities * self.class_weights)
+        return scores, probabilities, has_gaps
 
     def predict(self, records: list[Any], reasons: int = 0) -> list[Answer]:
         """Score dictionaries of column name and value, as `/predict` does."""

@@ -1,7 +1,7 @@
 """A training request, and every check that can be made before any fitting."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -11,11 +11,15 @@ from rarecast_models.cells.text import fold
 from rarecast_models.errors import InputError, describe_invalid
 from rarecast_models.evaluation.classes import Classes, check_goals, find_classes
 from rarecast_models.evaluation.goals import Actions, Goal, Label
+from rarecast_models.evaluation.prevalence import Prevalence, class_weights
 from rarecast_models.evaluation.scheme import Chosen, Scheme, Wanted, choose_validation
 from rarecast_models.features.training_data import TrainingData
 from rarecast_models.reading.options import READING_OPTIONS, TableOptions
 
 M = TypeVar("M", bound=BaseModel)
+IntendedUse = Annotated[
+    str, Field(max_length=5000, description="What the model is for, printed atop its report.")
+]
 
 _OPPOSITES = {
     "missing": (),
@@ -50,6 +54,12 @@ class TrainOptions(TableOptions):
     positive_class: Label | None = Field(
         default=None, description="The class that an alert is for. By default the rarest."
     )
+    prevalence: Prevalence | None = Field(
+        default=None,
+        description="The positive class's share where the model will be used, or a share by class, "
+        "if that differs from the table's.",
+    )
+    intended_use: IntendedUse | None = None
     folds: int | None = Field(
         default=None, ge=2, le=20, description="Validation folds: 5, or 3 above 100,000 rows."
     )
@@ -127,6 +137,7 @@ def prepare(data: TrainingData, options: TrainOptions) -> tuple[Chosen, Classes]
     """Raise `InputError` if these options cannot be used on this table."""
     classes = find_classes(data.sample.classes, data.sample.counts, options.positive_class)
     check_goals(options.goal or "f1", options.actions, classes, data.features.schema)
+    class_weights(options.prevalence, classes, data.sample.labels)
     named = options.time_column is not None, options.group_column is not None
     wanted = Wanted(options.validation, *named, options.folds, options.seed, options.time_gap)
     return choose_validation(data, wanted), classes

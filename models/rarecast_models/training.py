@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from time import monotonic
-from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,6 +20,7 @@ from rarecast_models.evaluation.goal_report import decide
 from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.evaluation.importance import loss_increases
 from rarecast_models.evaluation.plan import Plan
+from rarecast_models.evaluation.prevalence import class_weights
 from rarecast_models.evaluation.scheme import Chosen
 from rarecast_models.features.features import Features
 from rarecast_models.features.training_data import TrainingData, training_data
@@ -32,6 +32,7 @@ from rarecast_models.learners.history_features import once_settled, with_history
 from rarecast_models.learners.word_features import with_words
 from rarecast_models.methods.builders import BUILDERS
 from rarecast_models.model import Model
+from rarecast_models.profiling.cohort import describe_cohort
 from rarecast_models.profiling.table import Table
 from rarecast_models.progress import part_of
 from rarecast_models.report import (
@@ -40,8 +41,7 @@ from rarecast_models.report import (
     Provenance,
     Trained,
     Validation,
-    history_example,
-    history_report,
+    about,
 )
 from rarecast_models.request import TrainOptions, choose, prepare
 
@@ -102,20 +102,26 @@ def train(
         progress(0.95, "reporting")
         # A method's own rule flags many rows even when it knows nothing.
         goal = choice.goal if options.goal or held_out.tunings[-1].with_signal else "f1"
+        weights = class_weights(options.prevalence, classes, held_out.labels)
+        held_out = held_out if weights is None else replace(held_out, class_weights=weights)
         rule, actions, found = decide(held_out, goal, options.actions)
-    reference = fit_reference(plan.sample, held_out.probabilities(slice(None)), classes)
+    reference = fit_reference(plan.sample, classes).with_scores(held_out)
     if features.history:
         features, reference = once_settled(features, reference, plan.sample, data.times)
     scorer, calibration = fitted.fit.scorer, held_out.calibrations[-1]
-    model = Model(features, classes, scorer, calibration, rule, reference, actions, gaps)
+    model = Model(features, classes, scorer, calibration, rule, reference, actions, gaps, weights)
     seconds = model.seconds_per_row(table.rows(np.arange(min(table.profile.rows, 1000))))
     warnings = [*_table_warnings(table, chosen), *fitted.fit.warnings, *found.warnings]
     report = ModelReport(
-        **dict(found) | {"warnings": warnings} | _about(model, importance),
+        **dict(found) | {"warnings": warnings} | about(model),
+        importance=_ranked(importance, model.features.titles),
         method=choice.method,
         parameters=choice.parameters.in_use(),
         details=fitted.fit.details,
         validation=_validation(chosen, model.schema),
+        cohort=describe_cohort(table),
+        intended_use=options.intended_use,
+        prevalence=options.prevalence,
         provenance=Provenance(
             data_sha256=data_sha256,
             seed=options.seed,
@@ -127,24 +133,9 @@ def train(
     return Trained(model, report, held_out)
 
 
-def _about(model: Model, importance: Floats) -> dict[str, Any]:
-    """Return the report's fields that describe the model."""
-    schema, classes, names = model.schema, model.classes, model.features.titles
-    weights = model.gaps.weights if model.gaps and model.gaps.scorer else np.empty(0)
-    rescored = sorted({model.features.owners[column] for column in np.flatnonzero(weights)})
+def _ranked(importance: Floats, names: list[str]) -> list[Importance]:
     ranked = np.argsort(-importance, kind="stable")
-    return {
-        "target": schema.target,
-        "classes": list(classes.names),
-        "positive_class": classes.names[classes.positive],
-        "features": schema.describe(),
-        "id_column": schema.id_column,
-        "example": schema.example() | history_example(schema),
-        "history": history_report(model.features),
-        "holds_training_rows": model.scorer.holds_rows,
-        "gap_model_for": [names[f] for f in rescored],
-        "importance": [Importance(feature=names[f], importance=importance[f]) for f in ranked],
-    }
+    return [Importance(feature=names[f], importance=importance[f]) for f in ranked]
 
 
 def _table_warnings(table: Table, chosen: Chosen) -> list[Notice]:
@@ -172,7 +163,7 @@ def _hold_out(task: Task, fitted: CrossFit, data: TrainingData, classes: Classes
         calibrations=task.map(lambda n: fit_calibration(scores[tuning[n]], labels[tuning[n]])),
         groups=None if plan.sample.groups is None else plan.sample.groups[rows],
         amounts=None if data.amounts is None else data.amounts[rows],
-        subgroups=data.subgroups and (data.subgroups[0][rows], data.subgroups[1]),
+        subgroups=tuple(grouping.take(rows) for grouping in data.subgroups),
         native_weights=fitted.native_weights,
         training_hashes=np.sort(data.hashes),
     )

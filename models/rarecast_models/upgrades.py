@@ -4,8 +4,9 @@ from typing import Any
 
 from rarecast_models.encoding.columns import CategoryColumn, NumberColumn
 from rarecast_models.encoding.date_column import DateColumn
-from rarecast_models.encoding.schema import Schema
+from rarecast_models.encoding.schema import Schema, Subgroup
 from rarecast_models.features.features import Features, make_features
+from rarecast_models.profiling.subgroups import Grouping
 
 _COLUMNS: dict[str, Any] = {
     "number": NumberColumn,
@@ -25,4 +26,11 @@ def features_of_format_1(encoder: dict[str, Any]) -> Features:
         encoder["amount_column"] = amount["name"]
         if amount["name"] in encoder["others"]:
             encoder["optional"] = (NumberColumn(**amount),)
+    if subgroup := encoder.pop("subgroup_column", None):
+        encoder["subgroups"] = (Subgroup(subgroup),)
     return make_features(Schema(columns, time_column=next(iter(times), None), **encoder), parts)
+
+
+def groupings_of_format_1(subgroups: Any) -> tuple[Grouping, ...]:
+    """Format 1 had one column at most, and kept its name with the model alone."""
+    return (Grouping("subgroup", *subgroups),) if subgroups else ()

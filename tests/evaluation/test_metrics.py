@@ -38,6 +38,7 @@ def test_every_metric_equals_the_libraries(classes):
     y, decided, p, found = scored.labels, scored.decided, scored.probabilities, measure(scored)
     precision, recall, f1, support = reference.precision_recall_fscore_support(y, decided)
     for k, of_class in enumerate(found.per_class.values()):
+        ratios = reference.class_likelihood_ratios(y == k, decided == k)
         assert of_class.model_dump() == approx(
             {
                 "support": support[k],
@@ -48,6 +49,11 @@ def test_every_metric_equals_the_libraries(classes):
                 "error_rate": 1 - recall[k],
                 "average_precision": reference.average_precision_score(y == k, p[:, k]),
                 "roc_auc": reference.roc_auc_score(y == k, p[:, k]),
+                "sensitivity": recall[k],
+                "ppv": precision[k],
+                "npv": reference.precision_score(y != k, decided != k),
+                "positive_likelihood_ratio": ratios[0],
+                "negative_likelihood_ratio": ratios[1],
             }
         )
     assert found.confusion_matrix == reference.confusion_matrix(y, decided).tolist()
@@ -91,7 +97,9 @@ def test_wilson_matches_the_textbook():
 
 def test_five_cases_all_caught_still_leave_doubt():
     scored = two_class([1] * 5 + [0] * 95, [0.9] * 5 + [0.1] * 95)
-    for metric, (low, high) in intervals(scored, bootstrap(scored)).per_class["b"].items():
+    found = intervals(scored, bootstrap(scored)).per_class["b"]
+    assert found.pop("positive_likelihood_ratio") is None
+    for metric, (low, high) in found.items():
         assert high - low > 0.03, metric
 
 

@@ -237,7 +237,9 @@ def test_columns_with_a_role():
     assert len(set(groups)) == 3
     assert data.times.tolist() == [row[0] for row in ROWS]
     np.testing.assert_array_equal(data.amounts, np.array([row[1] for row in ROWS], dtype=float))
-    assert [data.subgroups[1][code] for code in data.subgroups[0]] == [row[3] for row in ROWS]
+    assert [data.subgroups[0].names[code] for code in data.subgroups[0].codes] == [
+        row[3] for row in ROWS
+    ]
 
 
 def test_ignored_columns_keep_their_role():
@@ -245,7 +247,7 @@ def test_ignored_columns_keep_their_role():
     table = read(CLEAN, ignore=["age", "member"], **options)
     data = training_data(table)
     assert data.features.names == ("city",)
-    assert (data.times[1], data.subgroups[1]) == (27, ("no", "yes"))
+    assert (data.times[1], data.subgroups[0].names[:2]) == (27, ("no", "yes"))
     assert (column(table, "amount").reason, column(table, "amount").missing) == (
         "is the id_column",
         1,
@@ -259,7 +261,7 @@ def test_rows_without_a_group_stand_alone():
 
 def test_too_many_subgroups():
     with refused("wrong_column_type", "'age'"):
-        read(CLEAN, subgroup_column="age", limits=Limits(max_classes=10))
+        read(CLEAN, subgroup_column="age", categorical=["age"], limits=Limits(max_classes=10))
 
 
 def test_profile_survives_json():

@@ -124,9 +124,7 @@ def test_no_rows(data):
         read(data)
 
 
-@pytest.mark.parametrize(
-    "data", [b"%PDF-1.7", b"\xd0\xcf\x11\xe0\xa1\xb1", "<!DOCTYPE html><p>"]
-)
+@pytest.mark.parametrize("data", [b"%PDF-1.7", b"\xd0\xcf\x11\xe0\xa1\xb1", "<!DOCTYPE html><p>"])
 def test_other_formats(data):
     with refused("unsupported_format", "CSV"):
         read(data)

@@ -139,7 +139,8 @@ def test_logistic_regression(classes):
 def test_the_network_learns_and_its_scorer_matches_it(classes):
     sample, test = mixed_sample(2000, classes), mixed_sample(1000, classes, seed=1)
     embedding = piecewise_embedding(sample, 4)
-    network = Network(embedding.apply(sample.matrix), sample.labels, (32, 16), seed=0)
+    points = embedding.apply(sample.matrix).astype(np.float32)
+    network = Network(points, sample.labels, (32, 16), seed=0)
     for _ in range(15):
         network.learn_epoch()
     expected = softmax(

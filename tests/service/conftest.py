@@ -2,6 +2,7 @@ import pytest
 
 from rarecast import synthetic
 from tests.servers import Server
+from tests.service.browser import opened
 
 
 @pytest.fixture(scope="session")
@@ -31,3 +32,9 @@ def thyroid(server):
         table = synthetic.as_csv(synthetic.thyroid(1500))
         server.train(table, "thyroid", "diagnosis", "smote", id_column="patient_id")
     return server.get("/models/thyroid/versions/1")
+
+
+@pytest.fixture
+def page(on_sqlite):
+    with opened(on_sqlite) as browser_page:
+        yield browser_page

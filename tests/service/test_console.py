@@ -1,15 +1,14 @@
 """The console, in Chromium."""
 
 import re
-import shutil
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from rarecast import synthetic
 from rarecast.synthetic import as_csv
 from tests.made_tables import blobs
 from tests.servers import KEY
+from tests.service.browser import choose_file, menu, press, sign_in, tile, upload
 from tests.service.calls import quick_version
 from tests.service.logged import logged_model, payments, tell
 
@@ -18,71 +17,35 @@ ROWS = [
     {COLUMN if name == "a" else name: value for name, value in row.items()}
     for row in blobs(360, 40, labels=("正常", LABEL))
 ]
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-
-
-@pytest.fixture
-def page(on_sqlite):
-    """Fails the test on any console error, dialog or request to another address."""
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed (Debian: apt-get install chromium)")
-    faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        opened = browser.new_page(base_url=on_sqlite.url)
-        opened.on("console", lambda m: m.type == "error" and faults.append(m.text))
-        opened.on("pageerror", faults.append)
-        opened.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        opened.on(
-            "request", lambda r: r.url.startswith((on_sqlite.url, "data:")) or faults.append(r.url)
-        )
-        opened.set_default_timeout(180_000)
-        expect.set_options(timeout=180_000)
-        yield opened
-        browser.close()
-    assert faults == []
-
-
-def press(page, name, role="button"):
-    """Use the keyboard alone: Tab to the control, and Enter."""
-    control = page.get_by_role(role, name=name, exact=True) if role else page.get_by_text(name)
-    control.wait_for()
-    for _ in range(80):
-        if control.evaluate("element => element === document.activeElement"):
-            return page.keyboard.press("Enter")
-        page.keyboard.press("Tab")
-    raise AssertionError(f"Tab never reaches {name}")
 
 
 def test_from_signing_in_to_a_promoted_model_and_a_scored_record(page, on_sqlite):
-    page.goto("/")
-    page.get_by_label("API key").fill(KEY)
-    page.keyboard.press("Enter")
-    page.get_by_label("Drop a CSV").set_input_files(
-        {"name": "Ward 7.csv", "mimeType": "text/csv", "buffer": as_csv(ROWS)}
-    )
+    sign_in(page)
     assert page.evaluate("document.cookie") == ""
-    press(page, "Upload")
+    upload(page, as_csv(ROWS), "Ward 7.csv")
     expect(page.get_by_role("rowheader", name=COLUMN)).to_be_visible()
     table_page = page.url
 
     page.get_by_label("Target").select_option("y")
-    page.get_by_label(re.compile("^Method")).select_option("smote")
-    page.locator("select[name=goal]").select_option("min_recall")
-    page.get_by_label("Goal's number").fill("0.8")
+    expect(page.get_by_role("list", name="Classes")).to_contain_text("40 (10%)")
+    menu(page, "method").select_option("smote")
+    menu(page, "goal").select_option("min_recall")
+    page.get_by_role("spinbutton", name="Percentage").fill("80")
     press(page, "Train")
     press(page, "Read the report on version 1", "link")
     expect(page.get_by_role("heading", name=f"Curves for {LABEL}")).to_be_visible()
-    expect(page.get_by_text("Recall of at least 0.8")).to_be_visible()
+    expect(page.get_by_text("Recall of at least 80%")).to_be_visible()
     assert page.locator("figure svg").count() == 4
 
     press(page, "Threshold", "link")
     page.get_by_role("slider").press("End")
-    expect(page.locator("[data-show=false_alarms]")).to_have_text("360")
+    expect(tile(page, "False alarms")).to_have_text("360")
     page.get_by_role("slider").press("Home")
-    for _ in range(25):
-        page.keyboard.press("ArrowRight")
-    caught = int(page.locator("[data-show=caught]").inner_text())
+    for _ in range(4):
+        page.keyboard.press("PageUp")
+    expect(tile(page, "False alarms")).not_to_have_text("360")
+    expect(page.locator("[inert]")).to_have_count(0)
+    caught = int(tile(page, "Cases caught").inner_text())
     press(page, "Save as a new version")
     press(page, "Make live")
     expect(page.get_by_role("rowheader", name="Version 2 live")).to_be_visible()
@@ -95,16 +58,17 @@ def test_from_signing_in_to_a_promoted_model_and_a_scored_record(page, on_sqlite
     press(page, "Score")
     expect(page.get_by_role("heading", name=f"Predicted: {LABEL}")).to_be_visible()
     expect(page.get_by_role("region", name="Reasons")).to_contain_text(COLUMN)
+    expect(page.get_by_role("region", name="Result")).to_contain_text("at or above its threshold")
 
     on_sqlite.predict("ward-7", [row | {"noise": 50} for row in ROWS])
     press(page, "Drift", "link")
-    expect(page.get_by_role("rowheader", name="noise drifted")).to_be_visible()
+    expect(page.get_by_role("rowheader").first).to_have_text(re.compile("noise drifted.*in 100%"))
 
     page.goto(table_page)
     page.get_by_label("Target").select_option("y")
     press(page, "Or compare methods first", None)
     page.get_by_role("checkbox", name="c45", exact=True).press("Space")
-    press(page, "Compare")
+    page.keyboard.press("Enter")
     page.get_by_label("Keep an entry").fill("ward-7")
     press(page, "Keep c45")
     expect(page.get_by_role("heading", name="ward-7, version 3")).to_be_visible()
@@ -147,6 +111,9 @@ def test_forms_need_a_sign_in_a_token_and_the_scope(server):
         "needs a key with the scope admin"
         in browser.post(promote, data={"version": 1, "csrf": csrf}).text
     )
+    for wanted in ("//example.com/console/", "/console/\\example.com", "https://example.com"):
+        signed = server.client(None).post("/console/sign-in", data={"key": KEY, "next": wanted})
+        assert signed.headers["location"] == "/"
     # The cookie opens the console only.
     assert browser.get("/models").status_code == 401
     server.http.delete(f"/keys/{key['id']}")
@@ -158,11 +125,7 @@ def test_from_the_review_queue_to_live_performance_and_erasure(page, on_sqlite):
     on_sqlite.predict(name, rows)
     queue = f"/models/{name}/decisions?alert=true&has_outcome=false&order=score"
     first, second, *_ = (decision["id"] for decision in on_sqlite.http.get(queue).json())
-    page.goto("/")
-    page.get_by_label("API key").fill(KEY)
-    page.keyboard.press("Enter")
-    page.get_by_role("button", name="Sign out").wait_for()
-    page.goto(f"/console/models/{name}")
+    sign_in(page, f"/console/models/{name}")
     press(page, "Review queue", "link")
     page.get_by_role("row").nth(1).get_by_role("button", name="legit").click()
     expect(page.get_by_role("link", name=first, exact=True)).to_have_count(0)
@@ -180,19 +143,40 @@ def test_from_the_review_queue_to_live_performance_and_erasure(page, on_sqlite):
     assert on_sqlite.http.get(f"/models/{name}/decisions/{second}").status_code == 404
 
 
-def test_history_is_offered_for_raw_payments_and_turned_on_with_a_tick(page, on_sqlite):
-    page.goto("/")
-    page.get_by_label("API key").fill(KEY)
-    page.keyboard.press("Enter")
-    content = as_csv(synthetic.payments(40, 30))
-    page.get_by_label("Drop a CSV").set_input_files(
-        {"name": "raw.csv", "mimeType": "text/csv", "buffer": content}
-    )
-    press(page, "Upload")
+def test_from_raw_payments_to_history_an_alert_its_outcome_and_performance(page, on_sqlite):
+    events = [row | {"Ref": f"R{n}"} for n, row in enumerate(synthetic.payments(60, 60))]
+    past, later = events[: -len(events) // 3], events[-len(events) // 3 :]
+    sign_in(page)
+    upload(page, as_csv(past), "raw.csv")
     page.get_by_label("Target").select_option("outcome")
-    page.get_by_label(re.compile("^Method")).select_option("none")
-    page.get_by_label("Learn from the past of each card_id").check()
+    press(page, "Turn history on")
+    expect(page.get_by_role("row", name="card_id").first).to_contain_text("Entity with history”")
+    page.get_by_label("Role of Ref").select_option("id_column")
+    page.get_by_label("Label delay").fill("3")
+    menu(page, "method").select_option("none")
+    press(page, "Actions, such as", None)
+    page.get_by_label("Action 1", exact=True).fill("review")
+    page.get_by_label("Number for action 1").fill("90")
     press(page, "Train")
     press(page, "Read the report on version 1", "link")
-    expect(page.get_by_text("card_id").first).to_be_visible(timeout=10_000)
-    assert on_sqlite.get("/models/raw")["log"] is True
+    version = on_sqlite.get("/models/raw/versions/1")
+    assert (version["history"]["label_delay"], version["id_column"]) == (3 * 86400, "Ref")
+    assert version["options"]["actions"] == {"review": {"min_recall": 0.9}}
+
+    on_sqlite.predict("raw", later)
+    queue = on_sqlite.get("/models/raw/decisions", alert=True, order="score")
+    oldest = min((decision["id"] for decision in queue[:25]), key=lambda ref: int(ref[1:]))
+    press(page, "raw", "link")
+    press(page, "Review queue", "link")
+    press(page, oldest, "link")
+    expect(page.get_by_role("region", name="Reasons")).to_contain_text("this ")
+    press(page, f"{oldest} was fraud")
+    expect(page.get_by_text("It turned out to be fraud")).to_be_visible()
+    press(page, "Decision log", "link")
+    outcomes = as_csv([{"id": row["Ref"], "label": row["outcome"]} for row in later])
+    choose_file(page.get_by_label("A table with the columns"), outcomes)
+    press(page, "Record outcomes")
+    expect(page.get_by_role("status")).to_contain_text(f"Recorded {len(later):,} outcomes")
+    press(page, "Live performance", "link")
+    recall = on_sqlite.get("/models/raw/performance")["metrics"]["per_class"]["fraud"]["recall"]
+    expect(tile(page, "Recall")).to_have_text(f"{recall:.3f}")

@@ -79,4 +79,4 @@ def test_a_planted_value_is_nowhere_once_deleted_and_a_scored_one_never_anywhere
         server.http.delete(f"/datasets/{dataset}")
         assert holders("Zx-planted") == []
         wait_until(lambda: '"DELETE"' in server.log)
-    assert holders("Zx-") == []
+    assert holders("Zx-planted") == holders("Zx-scored") == []

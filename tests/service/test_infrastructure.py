@@ -120,7 +120,10 @@ def test_it_starts_twice_and_works_through_pgbouncer(tmp_path, postgres):
             assert all(pool.map(lambda row: server.predict("m", row) and server.get("/jobs"), ROWS))
             assert Process(tmp_path, "migrate", database_url=url).start().process.wait(60) == 0
         with psycopg.connect(url) as connection:
-            locks = connection.execute("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'")
+            locks = connection.execute(
+                "SELECT 1 FROM pg_locks JOIN pg_database ON oid = database "
+                "WHERE locktype = 'advisory' AND datname = current_database()"
+            )
             assert locks.fetchall() == []
 
 

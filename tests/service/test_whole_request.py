@@ -17,10 +17,11 @@ def model(server):
 
 
 @pytest.mark.parametrize("path", ["/train", "/datasets", "/evaluate?model=whole"])
-def test_a_second_file_is_refused(server, path):
-    files = [("file", ("a.csv", TABLE)), ("file", ("b.csv", TABLE))]
-    data = FORM if path == "/train" else {}
-    assert_problem(server.http.post(path, files=files, data=data), 422, says="'file' is given 2")
+def test_a_second_file_is_part_of_the_table(server, path):
+    files = [("file", ("a.csv", TABLE)), ("file", ("b.csv", as_csv(ROWS[:7])))]
+    answer = server.http.post(path, files=files, data=FORM if path == "/train" else {}).json()
+    table = server.get(f"/datasets/{answer['dataset']}") if path == "/train" else answer
+    assert table["rows"] == len(ROWS) + 7
 
 
 @pytest.mark.parametrize(

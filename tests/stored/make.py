@@ -38,7 +38,7 @@ MODELS = {
     ),
     "reweighted": ("class_weight", {"parameters": {"estimator": "knn"}}),
     "neighbours": ("ded_knn", {}),
-    "cascade": ("ksid", {"subgroup_column": "sex"}),
+    "cascade": ("ksid", {"subgroup_column": "sex", "bands": {"age": [50]}, "prevalence": 0.01}),
     "blend": ("easy_ensemble", {"parameters": {"n_estimators": 2, "rounds": 4}}),
     "auto": ("auto", {"validation": "stratified", "actions": {"refer": {"min_recall": 0.8}}}),
     "by_date": ("none", {"time_column": "seen", "time_gap": 3600, "folds": 3}),

@@ -34,6 +34,13 @@ def assert_same_answer(found, stored):
     assert contributions(found) == pytest.approx(contributions(stored), abs=1e-6)
 
 
+def as_far_as(found, stored):
+    """Leave out the fields that have been added since."""
+    if isinstance(stored, dict):
+        return {field: as_far_as(found[field], value) for field, value in stored.items()}
+    return found
+
+
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 def test_a_stored_data_folder_opens_whole(tmp_path, folder):
     expected = json.loads((folder / "expected.json").read_text())
@@ -46,7 +53,12 @@ def test_a_stored_data_folder_opens_whole(tmp_path, folder):
                 assert_same_answer(found, stored)
             path, stored = f"/models/{name}/versions/1", expected["reports"][name]
             report = server.get(path)
-            assert {field: report[field] for field in stored} == stored
+            assert as_far_as(report, stored) == stored
+            assert report["rule"]["threshold"] == report["decision"]["threshold"]
+            bundle = server.http.get(f"{path}/export").content
+            server.submit(bundle, f"/models/{name}-copy/import").raise_for_status()
+            copied = server.predict(f"{name}-copy", expected["records"], explain=True)
+            assert report["history"] or copied["predictions"] == answer["predictions"]
             assert server.http.get(f"{path}/report").status_code == 200
             assert server.get(f"/models/{name}/drift", hours=1e6)["rows"] == 2 * len(scores)
             changed = server.http.post(f"{path}/threshold", json={"goal": "f1"}).json()

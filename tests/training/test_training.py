@@ -139,11 +139,11 @@ def test_auto_with_no_time_left_fits_one_member_briefly_and_says_so():
 
 def test_blend_weights_share_among_equals_and_drop_the_useless():
     rng = np.random.default_rng(0)
-    cause, views = rng.normal(size=3000), rng.normal(size=(3, 3000))
-    labels = (rng.random(3000) < expit(3 * cause - 2)) * 1
+    cause, views = rng.normal(size=30_000), rng.normal(size=(3, 30_000))
+    labels = (rng.random(30_000) < expit(3 * cause - 2)) * 1
     chances = expit(3 * (cause * [[1], [1], [0]] + 0.3 * views) - 2)
     scores = np.stack([1 - chances, chances], axis=2)
-    weights = blend_weights(scores, labels, np.ones(3000), np.ones(3))
+    weights = blend_weights(scores, labels, np.ones(30_000), np.ones(3))
     assert weights == pytest.approx([0.5, 0.5, 0], abs=0.08)
     assert weights[2] == 0
 

@@ -17,6 +17,7 @@ from rarecast_models.catalogue.listing import DEFAULT_METHOD
 from rarecast_models.reading.archives import pack
 
 MAX_VERSION = 999_999_999
+TITLE = r"^[^\x00-\x1f]{1,100}$"
 _FILES = "CSV, Excel, Parquet, JSON or ARFF. Several files with the same columns make one table"
 
 
@@ -39,11 +40,13 @@ class _Strict(BaseModel):
 
 
 class _WithOptions(_Strict):
-    target: str | None = Field(default=None, description="The column that holds the label.")
+    # /docs fills each field in with its example, or with the word "string" if it has none.
+    target: str | None = Field(
+        default=None, description="The column that holds the label.", examples=[""]
+    )
     options: str = Field(
         default="{}",
-        description="One JSON object; see the TrainOptions schema.",
-        examples=['{"id_column": "patient_id", "goal": {"min_recall": 0.9}}'],
+        description='One JSON object, such as {"id_column": "id"}. See the TrainOptions schema.',
     )
 
 
@@ -60,11 +63,32 @@ class DatasetForm(_WithOptions):
 
 class TableForm(_WithOptions):
     file: list[UploadFile] = Field(default=[], description=f"{_FILES}. Or else give dataset.")
-    dataset: str | None = Field(default=None, description="The id of an uploaded data set.")
+    dataset: str | None = Field(
+        default=None, description="An uploaded data set's id.", examples=[""]
+    )
 
     def table(self, resources: Resources) -> TableInput:
         upload = as_upload(self.file) if self.file else None
         return table_input(resources, upload, self.dataset, self.target, json_object(self.options))
+
+
+class EvaluateForm(TableForm):
+    keep_as: str | None = Field(
+        default=None,
+        pattern=TITLE,
+        description="A name under which to add the result to the first version's report.",
+        examples=[""],
+    )
+
+
+class ImportForm(_Strict):
+    file: UploadFile = Field(description="A bundle, as it was exported.")
+    dataset: str | None = Field(
+        default=None,
+        description="For a version with history: an uploaded table of past events to start it on.",
+        examples=[""],
+    )
+    promote: bool = Field(default=False, description=PROMOTE)
 
 
 class _VersionForm(TableForm):
@@ -106,5 +130,5 @@ class AliasBody(_Strict):
 
 
 class KeyBody(_Strict):
-    name: str = Field(pattern=r"^[^\x00-\x1f]{1,100}$", examples=["card gateway"])
+    name: str = Field(pattern=TITLE, examples=["card gateway"])
     scopes: list[Scope] = Field(min_length=1, examples=[["predict"]])

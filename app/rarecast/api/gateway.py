@@ -6,8 +6,12 @@ from here too, because FastAPI's routing would cost several times what scoring a
 
 from functools import lru_cache
 from time import perf_counter
+from typing import Any
 
+from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from rarecast.api import heavy
@@ -29,7 +33,7 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
 
 
 class Gateway:
-    def __init__(self, api: ASGIApp, console: ASGIApp, service: Service) -> None:
+    def __init__(self, api: ASGIApp, console: Starlette, service: Service) -> None:
         self._api, self._console, self._service = api, console, service
         self._admission = Admission(service.settings, service.workload.memory_bytes)
         self._proxies = Proxies(service.settings)
@@ -44,7 +48,7 @@ class Gateway:
         is_predict = path == "/predict" and method == "POST"
         route = path if is_predict else None
         # The console checks its own cookie.
-        is_console = path == "/" or path.startswith("/console/")
+        is_console = path in ("/", "/console") or path.startswith("/console/")
         try:
             if not (is_console or path in OPEN_PATHS or path.startswith("/docs/")):
                 key = _key_digest(exchange.headers.get(b"authorization", b""))
@@ -64,7 +68,8 @@ class Gateway:
         except Exception as error:
             # FastAPI answers through the same handler, and then raises again.
             if not exchange.status:
-                await problem_response(error, path)(scope, receive, exchange.send)
+                answer = await self._refusal(error, scope, path, is_console)
+                await answer(scope, receive, exchange.send)
         finally:
             exchange.close()
             self._service.stats.record(
@@ -77,6 +82,13 @@ class Gateway:
             )
             self._service.schedule_flush()
         return None
+
+    async def _refusal(self, error: Exception, scope: Scope, path: str, as_page: bool) -> Response:
+        if not as_page:
+            return problem_response(error, path)
+        show: Any = self._console.exception_handlers[Exception]
+        page: Response = await show(Request({**scope, "app": self._console}), error)
+        return page
 
     async def _look_up(self, key: str) -> Caller:
         caller = await run_in_threadpool(self._service.keys.look_up, key)

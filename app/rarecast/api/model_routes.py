@@ -1,9 +1,11 @@
 """/methods and /models"""
 
-from fastapi import APIRouter, Response
-from fastapi.responses import HTMLResponse
+from typing import Annotated
 
-from rarecast import deletion
+from fastapi import APIRouter, File, Response
+from fastapi.responses import HTMLResponse, StreamingResponse
+
+from rarecast import deletion, transfer
 from rarecast.api import heavy
 from rarecast.api.dependencies import (
     Admin,
@@ -14,10 +16,10 @@ from rarecast.api.dependencies import (
     Trainer,
     VersionNumber,
 )
-from rarecast.api.forms import AliasBody
+from rarecast.api.forms import AliasBody, ImportForm
 from rarecast.api.views import MethodView
 from rarecast.pages.rendering import SECURITY_HEADERS, render
-from rarecast.registry import versions, views
+from rarecast.registry import sign_off, versions, views
 from rarecast.registry.views import ModelSummary, ModelView, VersionSummary, VersionView
 from rarecast.training import publishing
 from rarecast.training.publishing import EntryChoice, RuleChange
@@ -82,6 +84,47 @@ def get_version(
     return views.version_view(service.db, name, number)
 
 
+@router.patch("/models/{name}/versions/{number}")
+def change_report(
+    service: TheService,
+    caller: Trainer,
+    name: str,
+    number: VersionNumber,
+    body: sign_off.ReportChange,
+) -> VersionView:
+    """Write the intended use into the report, or take a kept evaluation out of it."""
+    return sign_off.change_report(service.db, caller, name, number, body)
+
+
+@router.get(
+    "/models/{name}/versions/{number}/export",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+@heavy.route
+def export_version(
+    service: TheService, caller: Trainer, name: str, number: VersionNumber
+) -> StreamingResponse:
+    """A zip of JSON and plain arrays. One that holds training rows needs the admin scope."""
+    found = transfer.export_version(service, caller, name, number)
+    return StreamingResponse(found.blocks(), 200, found.headers, "application/zip")
+
+
+@router.post("/models/{name}/import", status_code=201)
+@heavy.route
+def import_version(
+    service: TheService,
+    caller: Admin,
+    name: str,
+    form: Annotated[ImportForm, File()],
+    response: Response,
+) -> VersionView:
+    """Add an exported version. It scores exactly as it did where it was made."""
+    file, dataset = form.file.file, form.dataset or None
+    version = transfer.import_version(service, caller, name, file, dataset, form.promote)
+    return _created(version, response)
+
+
 @router.get("/models/{name}/versions/{number}/report", response_class=HTMLResponse)
 def get_report(
     service: TheService, caller: AnyKey, name: str, number: VersionNumber
@@ -101,7 +144,7 @@ def change_goal(
     body: RuleChange,
     response: Response,
 ) -> VersionView:
-    """Make a new version with the same scores and other decision rules, without refitting."""
+    """Make a new version with other decision rules or another prevalence, without refitting."""
     version = publishing.change_rules(service, caller, name, number, body)
     return _created(version, response)
 
@@ -110,8 +153,7 @@ def change_goal(
 def delete_version(
     service: TheService, caller: Admin, name: str, number: VersionNumber, force: Force = False
 ) -> None:
-    service.db.even_if_full(lambda s: deletion.delete_version(s, caller, name, number, force))
-    deletion.erase(service)
+    deletion.delete_version(service, caller, name, number, force)
 
 
 @router.put("/models/{name}/aliases/{alias}")

@@ -58,7 +58,7 @@ def as_service_error(error: Exception) -> ServiceError:
 def _from_validation(error: RequestValidationError) -> ServiceError:
     errors = [{**e, "loc": e["loc"][1:] or e["loc"]} for e in error.errors()]
     detail = describe_invalid(errors)
-    if any(e["loc"] == ("file",) and e["type"] == "value_error" for e in errors):
+    if any(e["loc"][:1] == ("file",) and e["type"] == "value_error" for e in errors):
         detail = "file: this is text, not a file. In curl, put @ before the path: -F file=@a.csv"
     return ServiceError(422, "invalid_request", detail)
 

@@ -8,7 +8,7 @@ from starlette.concurrency import run_in_threadpool
 
 from rarecast.api import heavy
 from rarecast.api.dependencies import Predictor, TheService, Trainer
-from rarecast.api.forms import MAX_VERSION, TableForm
+from rarecast.api.forms import MAX_VERSION, EvaluateForm
 from rarecast.api.predict import PredictQuery
 from rarecast.api.views import Predictions
 from rarecast.infra.errors import ServiceError
@@ -52,10 +52,11 @@ def evaluate(
         list[str],
         Query(min_length=1, max_length=2, description="A reference; give it twice to compare two."),
     ],
-    form: Annotated[TableForm, File()],
+    form: Annotated[EvaluateForm, File()],
 ) -> EvaluationView:
     """Test a model on a labelled table that it has not seen."""
-    return evaluation.evaluate(service, service.models, caller, model, form.table(service))
+    table = form.table(service)
+    return evaluation.evaluate(service, service.models, caller, model, table, form.keep_as)
 
 
 @router.get("/models/{name}/drift")

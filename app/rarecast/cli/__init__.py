@@ -2,7 +2,14 @@
 
 import typer
 
-from rarecast.cli import client_commands, demo, key_commands, log_commands, server_commands
+from rarecast.cli import (
+    bundle_commands,
+    client_commands,
+    demo,
+    key_commands,
+    log_commands,
+    server_commands,
+)
 
 app = typer.Typer(
     help="Find rare cases in tables.",
@@ -13,5 +20,6 @@ app = typer.Typer(
 app.add_typer(server_commands.app)
 app.add_typer(client_commands.app)
 app.add_typer(log_commands.app)
+app.add_typer(bundle_commands.app)
 app.add_typer(demo.app)
 app.add_typer(key_commands.app, name="keys")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import httpx
 import typer
@@ -65,6 +66,10 @@ class Client:
         """Wait for a training job, and return the report on its new version."""
         job = self.finish(job, job["model"])
         return self.call("GET", f"/models/{job['model']}/versions/{job['version']}")
+
+
+def model_path(name: str, *more: str) -> str:
+    return "/".join(["/models", *(quote(part, safe="") for part in (name, *more))])
 
 
 def _find_key() -> str:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import typer
 
-from rarecast.cli.client import DEFAULT_URL, Client, Url
+from rarecast.cli.client import DEFAULT_URL, Client, Url, model_path
 from rarecast.cli.tables import (
     AsJson,
     printable,
@@ -90,13 +90,15 @@ def evaluate(
     model: Reference,
     files: Files,
     against: Annotated[str | None, typer.Option(help="A second model to compare it with.")] = None,
+    keep_as: Annotated[str, typer.Option(help="Add it to the report, under this name.")] = "",
     options: Options = "{}",
     url: Url = DEFAULT_URL,
     as_json: AsJson = False,
 ) -> None:
     """Test a model on a labelled file."""
     params = {"model": [model, against] if against else model}
-    found = Client(url).upload("/evaluate", files, {"options": options}, params=params)
+    form = {"options": options, "keep_as": keep_as}
+    found = Client(url).upload("/evaluate", files, form, params=params)
     if as_json:
         return show_json(found)
     show_metrics(found)
@@ -158,12 +160,13 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the models, or one model's versions."""
-    path = f"/models/{quote(name, safe='')}/versions" if name else "/models"
+    path = model_path(name, "versions") if name else "/models"
     found = Client(url).call("GET", path, params={"limit": limit})
     if as_json:
         show_json(found)
     elif name:
-        _show_fields(found, "version", "method", "average_precision", "rare_f1", "created_at")
+        fields = ("version", "method", "threshold", "recall", "precision", "average_precision")
+        _show_fields([version | version["rule"] for version in found], *fields, "created_at")
     else:
         _show_fields(
             [m | {"live": m["aliases"].get("live")} for m in found],

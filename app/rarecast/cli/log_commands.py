@@ -2,11 +2,10 @@
 
 from pathlib import Path
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
-from rarecast.cli.client import DEFAULT_URL, Client, Url
+from rarecast.cli.client import DEFAULT_URL, Client, Url, model_path
 from rarecast.cli.client_commands import Limit, Options, show_differences
 from rarecast.cli.failures import fail
 from rarecast.cli.tables import (
@@ -23,10 +22,6 @@ app = typer.Typer()
 
 Name = Annotated[str, typer.Argument(help="The model.")]
 Time = Annotated[str | None, typer.Option(help="Such as 2027-01-31, in UTC.")]
-
-
-def _path(name: str, *more: str) -> str:
-    return "/".join(["/models", *(quote(part, safe="") for part in (name, *more))])
 
 
 def _given(**values: Any) -> dict[str, Any]:
@@ -48,7 +43,9 @@ def log(
         body["retention_days"] = retention_days or None
     client, fields = Client(url), ["log", "retention_days", "unreported"]
     model = (
-        client.call("PATCH", _path(name), json=body) if body else client.call("GET", _path(name))
+        client.call("PATCH", model_path(name), json=body)
+        if body
+        else client.call("GET", model_path(name))
     )
     return show_json(model) if as_json else show_table(fields, [[model[f] for f in fields]])
 
@@ -66,9 +63,11 @@ def decisions(
     """List the alerts that have no outcome yet, the highest score first, or look a decision up."""
     if record_id is None:
         queue = {} if every else {"alert": True, "has_outcome": False, "order": "score"}
-        found = Client(url).call("GET", _path(name, "decisions"), params=queue | {"limit": limit})
+        found = Client(url).call(
+            "GET", model_path(name, "decisions"), params=queue | {"limit": limit}
+        )
     else:
-        path = _path(name, "decisions", record_id)
+        path = model_path(name, "decisions", record_id)
         found = Client(url).call("GET", path, params={"explain": explain})
     if as_json:
         return show_json(found)
@@ -94,7 +93,7 @@ def outcomes(
     as_json: AsJson = False,
 ) -> None:
     """Record what decisions turned out to be."""
-    client, path, params = Client(url), _path(name, "outcomes"), {"options": options}
+    client, path, params = Client(url), model_path(name, "outcomes"), {"options": options}
     if file.suffix.lower() == ".json":
         found = client.call("POST", path, content=file.read_bytes(), params=params)
     else:
@@ -121,7 +120,7 @@ def performance(
 ) -> None:
     """Show how the logged decisions turned out."""
     params = _given(against=against, since=since, until=until)
-    found = Client(url).call("GET", _path(name, "performance"), params=params)
+    found = Client(url).call("GET", model_path(name, "performance"), params=params)
     if as_json:
         return show_json(found)
     typer.echo(
@@ -153,7 +152,7 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Train a version again, on a new table or on its own rows plus the log's."""
-    client, path = Client(url), _path(name, "versions", str(version), "retrain")
+    client, path = Client(url), model_path(name, "versions", str(version), "retrain")
     form = {"from_log": from_log, "options": options, "promote": promote}
     job = client.upload(path, files or [], form)
     (show_json if as_json else show_metrics)(client.trained(job))
@@ -174,7 +173,7 @@ def erase(
             fail("Write --entity COLUMN=VALUE.")
         entities.setdefault(column, []).append(value)
     body = {"ids": ids or [], "entities": entities}
-    found = Client(url).call("POST", _path(name, "erase"), json=body)
+    found = Client(url).call("POST", model_path(name, "erase"), json=body)
     if as_json:
         return show_json(found)
     typer.echo(f"Erased {found['decisions']:,} decisions.")

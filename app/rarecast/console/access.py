@@ -2,14 +2,16 @@
 
 import re
 import secrets
+from functools import partial
 from importlib.resources import files
 from typing import Annotated, Any, get_args
+from urllib.parse import urlencode, urlsplit
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from markupsafe import Markup
 from starlette.concurrency import run_in_threadpool
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from rarecast.api.dependencies import TheService
 from rarecast.api.forwarding import route_path
@@ -22,10 +24,16 @@ from rarecast.service import Service
 COOKIE = "rarecast_sign_in"
 SIGN_IN, SCRIPT = "/console/sign-in", "/console/script.js"
 MAX_SIGN_IN_BYTES = 4096
+# The column table has several for each column.
+_MOST_FIELDS = 50_000
+# Signing in leads on to a page of the console, and never to another site.
+_OWN_PAGE = re.compile(r"/console/[!-\[\]-~]{1,1000}")
 # These get a proxy's path prefix. Users' text never matches, as its quotes are escaped.
-_OWN_ADDRESS = re.compile(r'( (?:href|src|action|formaction|data-follow)=")/')
+_OWN_ADDRESS = re.compile(r'( (?:href|src|action|formaction|data-follow|data-live)=")/')
 
 router = APIRouter()
+
+Text = Annotated[str, Form()]
 
 
 def _csrf_token(request: Request) -> str:
@@ -39,6 +47,7 @@ def page(request: Request, template: str, status: int = 200, **values: Any) -> H
         "csrf": field if caller else "",
         "may": {scope: caller and caller.has(scope) for scope in get_args(keys.Scope)},
         "origin": str(request.base_url).rstrip("/"),
+        "most_bytes": request.app.state.service.settings.max_file_bytes,
     }
     html = _OWN_ADDRESS.sub(
         rf"\1{request.scope['root_path']}/", render(template, **common | values)
@@ -56,11 +65,24 @@ async def check_csrf(request: Request) -> None:
     # Signing in has no token yet, so there the browser's word on where the form was has to do.
     allowed = request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
     if route_path(request.scope) != SIGN_IN:
-        sent = str((await request.form(max_fields=5000)).get("csrf"))
+        sent = str((await request.form(max_fields=_MOST_FIELDS)).get("csrf"))
         allowed &= secrets.compare_digest(sent.encode(), _csrf_token(request).encode())
     if not allowed:
         detail = "This form is out of date, or came from another site. Reload the page."
         raise ServiceError(403, "stale_form", detail)
+
+
+def _sign_in_for(request: Request) -> str:
+    """Remember the page that was asked for, or else the one that held the form."""
+    is_page = request.method == "GET" and "rarecast-script" not in request.headers
+    own = urlsplit(str(request.url) if is_page else request.headers.get("referer", ""))
+    wanted = own.path.removeprefix(request.scope["root_path"]) + f"?{own.query}" * bool(own.query)
+    return f"{SIGN_IN}?{urlencode({'next': wanted})}" if _OWN_PAGE.fullmatch(wanted) else SIGN_IN
+
+
+async def _without_redirect(send: Send, message: Message) -> None:
+    """The script goes to the next page itself. Its fetch would otherwise load that page too."""
+    await send({**message, "status": 200} if message.get("status") == 303 else message)
 
 
 class SignedIn:
@@ -71,6 +93,8 @@ class SignedIn:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope)
+        if "rarecast-script" in request.headers:
+            send = partial(_without_redirect, send)
         if route_path(scope) in (SIGN_IN, SCRIPT):
             size = int(request.headers.get("content-length", 0))
             if size > MAX_SIGN_IN_BYTES or "transfer-encoding" in request.headers:
@@ -78,7 +102,7 @@ class SignedIn:
         elif caller := await run_in_threadpool(self._caller, request.cookies.get(COOKIE, "")):
             scope["caller"] = caller
         else:
-            return await go_to(SIGN_IN)(scope, receive, send)
+            return await go_to(_sign_in_for(request))(scope, receive, send)
         return await self._app(scope, receive, send)
 
     def _caller(self, token: str) -> Caller | None:
@@ -95,18 +119,18 @@ def script() -> Response:
 
 
 @router.get(SIGN_IN)
-def sign_in_page(request: Request) -> Response:
-    return page(request, "sign_in", refused=False)
+def sign_in_page(request: Request, next: str = "") -> Response:
+    return page(request, "sign_in", refused=False, next=next)
 
 
 @router.post(SIGN_IN)
-def sign_in(request: Request, service: TheService, key: Annotated[str, Form()]) -> Response:
+def sign_in(request: Request, service: TheService, key: Text, next: Text = "") -> Response:
     sha256 = digest(key.strip().encode())
     if service.keys.look_up(sha256) is None:
-        return page(request, "sign_in", 403, refused=True)
+        return page(request, "sign_in", 403, refused=True, next=next)
     with service.db.begin() as session:
         token = sign_ins.start(session, sha256)
-    response = go_to("/")
+    response = go_to(next if _OWN_PAGE.fullmatch(next) else "/")
     over_tls = "https" in (request.url.scheme, request.headers.get("origin", "")[:5])
     response.set_cookie(COOKIE, token, httponly=True, samesite="strict", secure=over_tls)
     return response

@@ -3,15 +3,16 @@
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Form, Query, Request, Response, UploadFile
+from fastapi import APIRouter, Query, Request, Response, UploadFile
 
 from rarecast.api import heavy
 from rarecast.api.dependencies import Admin, Analyst, AnyKey, LogReader, TheService, Trainer
-from rarecast.console.access import go_to, page
+from rarecast.console.access import Text, go_to, page
 from rarecast.datasets.uploads import table_input
 from rarecast.decisions import erasure, lookup, outcomes
 from rarecast.decisions.performance import PerformanceQuery, performance
 from rarecast.infra.db import Window
+from rarecast.infra.errors import ServiceError
 from rarecast.registry.log_settings import LogSettings
 from rarecast.registry.views import model_view, version_view
 from rarecast.training import submission
@@ -23,7 +24,6 @@ from rarecast_models.request import parse
 router = APIRouter(prefix="/console/models/{name}")
 
 PAGE_SIZE, REASONS = 25, 8
-Text = Annotated[str, Form()]
 
 
 @router.get("/queue")
@@ -83,6 +83,11 @@ def performance_page(
 @heavy.route
 def retrain(service: TheService, caller: Trainer, name: str) -> Response:
     version = version_view(service.db, name, service.models.current(name).version)
+    if not version.dataset:
+        detail = (
+            "The live version was imported, so its table is not here. Retrain where it was made."
+        )
+        raise ServiceError(422, "file_or_dataset", detail)
     table = table_input(service, None, version.dataset, None, {})
     job = submission.submit(service, caller, table, to_retrain(table, version, False, True))
     return go_to(f"/console/jobs/{job.id}")

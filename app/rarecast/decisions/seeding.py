@@ -91,7 +91,14 @@ def seed(
         _note_complete(db, memory, dataset_id, source)
 
 
-def _extended(session: Session, name: str, model: Model, dataset: str) -> tuple[Memory, bool]:
+def start_empty(session: Session, name: str, model: Model) -> None:
+    """For a version whose training table is not here. It remembers from its first record on."""
+    _extended(session, name, model, None)
+
+
+def _extended(
+    session: Session, name: str, model: Model, dataset: str | None
+) -> tuple[Memory, bool]:
     """Make the memory track what this version needs. Also return whether the log is on."""
     history, commonest = model.features.history, model.classes.names[model.classes.commonest]
     assert history is not None
@@ -105,7 +112,7 @@ def _extended(session: Session, name: str, model: Model, dataset: str) -> tuple[
     new = Memory(log.id, history.tracking, clock.is_date, clock.is_relative, commonest)
     memory = memories.locked(session, log.id) or new
     memory = replace(memory, tracking=memory.tracking.joined(history.tracking))
-    if dataset not in memory.seeds:
+    if dataset and dataset not in memory.seeds:
         number = memory.last_seed + 1
         memory = replace(memory, seeds=memory.seeds | {dataset: number}, last_seed=number)
     memories.save(session, memory)
@@ -143,11 +150,13 @@ def _add_logged(db: Database, memory: Memory, model: Model, dataset: str) -> Non
                     step(sql_of(session))
 
 
-def turn_on(session: Session, actor: str, name: str, dataset: str) -> None:
-    """Call in the transaction that adds the version, since its log is its memory."""
+def turn_on(session: Session, actor: str, name: str, dataset: str | None) -> None:
+    """Call in the transaction that adds the version, with the data set that has just seeded it."""
     log = session.scalar(sa.select(Log).where(Log.model == name))
     memory = memories.memory_of(log)
-    if log is None or memory is None or not any(s.startswith(dataset) for s in memory.complete):
+    if log is None or memory is None:
+        raise _withdrawn()
+    if dataset and not any(source.startswith(dataset) for source in memory.complete):
         raise _withdrawn()
     if not log.enabled:
         log.enabled = True

@@ -125,6 +125,7 @@ class Fitted(Created):
     average_precision: Mapped[float | None]
     rare_f1: Mapped[float | None]
     options: Mapped[Json]
+    rule: Mapped[Json] = mapped_column(server_default="{}")
     report: Mapped[Json] = mapped_column(deferred=True)
 
 

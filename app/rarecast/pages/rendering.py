@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 import shlex
 from functools import cache
 from importlib.resources import files
@@ -11,9 +12,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from rarecast.pages import charts
+from rarecast.pages import charts, wording
 from rarecast_models.cells.text import spell
-from rarecast_models.evaluation.goals import PER_CLASS, Goal, goal_name
 
 STYLE = files(__package__).joinpath("style.css").read_text()
 _STYLE_HASH = base64.b64encode(hashlib.sha256(STYLE.encode()).digest()).decode()
@@ -28,43 +28,24 @@ SECURITY_HEADERS = {
     "Cache-Control": "no-store",
 }
 
-_GOALS = {
-    "f1": "Best F1",
-    "native": "The method's own rule",
-    "balanced_accuracy": "Best balanced accuracy",
-    "min_recall": "Recall of at least",
-    "min_precision": "Precision of at least",
-    "alert_rate": "Alert rate of",
-    "threshold": "Fixed threshold of",
-    "review_cost": "Lowest cost, when a review costs",
-    "costs": "Lowest cost",
-}
-
-
-def _goal(goal: Goal) -> str:
-    value = next(iter(dict(goal).values())) if not isinstance(goal, str) else None
-    title = _GOALS[goal_name(goal) or ""]
-    if isinstance(goal, PER_CLASS) and isinstance(value, dict):
-        return f"{title} {', '.join(f'{share:.4g} for {name}' for name, share in value.items())}"
-    return f"{title} {value:.4g}" if isinstance(value, float) else title
-
 
 def _figure(value: float | None, digits: int = 3) -> str:
     return "–" if value is None else f"{value:,.{digits}f}"
 
 
-def _percent(value: float | None) -> str:
-    return "–" if value is None else f"{100 * value:.3g}%"
-
-
 def _short(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return f"{value:.6g}" if abs(value) < 1e6 or abs(value) > 1e15 else f"{value:,.0f}"
     if isinstance(value, dict):
         return ", ".join(f"{key}: {_short(item)}" for key, item in value.items())
     if isinstance(value, list):
         return ", ".join(map(_short, value))
     return "–" if value is None else str(value)
+
+
+def _brief(value: float | str) -> str:
+    """A summary needs no time of day beside a date, and few digits."""
+    return value.partition("T")[0] if isinstance(value, str) else _short(float(f"{value:.4g}"))
 
 
 @cache
@@ -78,13 +59,17 @@ def _environment() -> Environment:
     )
     environment.filters |= {
         "figure": _figure,
-        "percent": _percent,
+        "percent": wording.percent,
         "short": _short,
-        "goal": _goal,
+        "brief": _brief,
+        "goal": wording.goal_in_words,
+        "in_form_words": wording.in_form_words,
         "cell": lambda value: "missing" if value is None else spell(value),
         "count": lambda number: f"{number:,}",
-        "when": lambda time: f"{time:%Y-%m-%d %H:%M} UTC",
+        "when": lambda time: f"{time.day}\xa0{time:%b}\xa0{time.year} {time:%H:%M}\xa0UTC",
         "shell": lambda text: shlex.quote(str(text)),
+        "paired": lambda first, second: (first, second),
+        "twice": lambda value: (value, value),
         "prefixed": lambda text, prefix: prefix + text,
         "pretty": lambda value: json.dumps(value, ensure_ascii=False, indent=1),
         "json": lambda value: json.dumps(value, ensure_ascii=False),
@@ -93,7 +78,8 @@ def _environment() -> Environment:
         "style": Markup(STYLE),
         "draw": charts.draw,
         "over_time": charts.over_time,
-        "goal_titles": _GOALS,
+        "words": wording,
+        "log": math.log,
     }
     return environment
 

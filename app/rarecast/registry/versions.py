@@ -1,7 +1,7 @@
 """Model names, their versions and their aliases."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session, undefer
@@ -12,6 +12,8 @@ from rarecast.infra.db import Page, Window, changed, insert, lock, page
 from rarecast.infra.errors import ServiceError, not_found
 from rarecast.infra.tables import Alias, ModelName, Version
 from rarecast.registry.model_files import FittedColumns
+from rarecast_models.cells.text import fold, shown
+from rarecast_models.errors import Notice
 
 LIVE = "live"
 NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
@@ -113,12 +115,27 @@ def add_version(
     counter.last_version += 1
     loose_files.keep(session, columns["folder"])
     version = Version(model=name, version=counter.last_version, job=job, **columns)
+    if message := other_target(session, name, version.rule["target"]):
+        notice = asdict(Notice("other_target", message))
+        version.report = version.report | {"warnings": [notice, *version.report["warnings"]]}
     session.add(version)
     session.flush()
     audit.record(session, actor, "version.create", version.label, dataset=version.dataset, job=job)
     if promote or session.get(Alias, (name, LIVE)) is None:
         set_alias(session, actor, name, LIVE, version.version)
     return version
+
+
+def other_target(session: Session, name: str, target: str) -> str | None:
+    """Say so if a model's live version predicts another column, which is rarely meant."""
+    live = sa.select(Version.rule).join(Alias).where(Alias.model == name, Alias.name == LIVE)
+    rule = session.scalar(live)
+    if rule is None or fold(rule["target"]) == fold(target):
+        return None
+    return (
+        f"This predicts {shown(target)}, but the live version of {name} was made to predict "
+        f"{shown(rule['target'])}. Its clients may not expect that."
+    )
 
 
 def set_alias(session: Session, actor: str, name: str, alias: str, number: int) -> None:

@@ -9,6 +9,7 @@ from rarecast.infra.db import Database, Page, Window
 from rarecast.infra.tables import Version
 from rarecast.registry import log_settings, versions
 from rarecast.registry.log_settings import LogSettings
+from rarecast.registry.model_files import RuleSummary
 from rarecast_models.report import ModelReport
 
 
@@ -18,10 +19,11 @@ class VersionSummary(BaseModel):
     model: str
     version: int
     method: str
-    dataset: str
+    dataset: str = Field(description="Empty for an imported version.")
     job: str | None
     average_precision: float | None = Field(description="The mean over the rare classes.")
     rare_f1: float | None
+    rule: RuleSummary
     created_at: datetime
 
 

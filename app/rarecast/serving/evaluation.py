@@ -6,15 +6,20 @@ from rarecast.auth.keys import Trainer
 from rarecast.datasets.uploads import TableInput
 from rarecast.infra.resources import Resources
 from rarecast.infra.storage import file_sha256
+from rarecast.infra.tables import now
 from rarecast.registry import versions
 from rarecast.registry.model_files import read_held_out
+from rarecast.registry.sign_off import keep_evaluation
 from rarecast.serving.model_cache import ModelCache
 from rarecast_models.assessment import assess, paired_differences, rows_trained_on
 from rarecast_models.errors import Notice
 from rarecast_models.evaluation.goal_report import Decision
 from rarecast_models.evaluation.paired import Difference
 from rarecast_models.evaluation.report import Evaluation
+from rarecast_models.report import ExternalEvaluation
 from rarecast_models.request import TrainOptions, parse, refuse_ineffective
+
+_HONOURED = ("subgroup_column", "subgroup_columns", "bands", "group_column")
 
 
 class Evaluated(Evaluation):
@@ -32,15 +37,21 @@ class EvaluationView(Evaluated):
 
 
 def evaluate(
-    resources: Resources, models: ModelCache, caller: Trainer, names: list[str], table: TableInput
+    resources: Resources,
+    models: ModelCache,
+    caller: Trainer,
+    names: list[str],
+    table: TableInput,
+    keep_as: str | None = None,
 ) -> EvaluationView:
+    """With `keep_as`, the result becomes a part of the first version's report."""
     with resources.db.begin() as session:
         chosen = [versions.resolve(session, versions.parse_reference(n), True) for n in names]
     options, results, views = parse(TrainOptions, table.options, "options"), [], []
     with table.open(resources) as file:
         sha256 = file_sha256(file)
         for version in chosen:
-            refuse_ineffective(table.given, version.options, "subgroup_column", "group_column")
+            refuse_ineffective(table.given, version.options, *_HONOURED)
             loaded, limits = models.get(version.label), resources.settings.limits
             model, goal = loaded.model, Decision(**version.report["decision"]).goal
             found = assess(model, goal, file, options, limits, table.target, loaded.recall)
@@ -57,7 +68,9 @@ def evaluate(
                 Evaluated(**dict(found.evaluation) | about, classes=[*model.classes.names])
             )
             results.append(found)
-    if len(views) == 1:
-        return EvaluationView(**dict(views[0]), against=None, differences=None)
-    differences = paired_differences(*results)
-    return EvaluationView(**dict(views[0]), against=views[1], differences=differences)
+    first, against = views[0], views[1] if views[1:] else None
+    differences = paired_differences(*results) if against else None
+    if keep_as:
+        kept = ExternalEvaluation(**dict(first), evaluated_at=now(), data_sha256=sha256)
+        keep_evaluation(resources.db, caller, first.model, first.version, keep_as, kept)
+    return EvaluationView(**dict(first), against=against, differences=differences)

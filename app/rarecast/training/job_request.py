@@ -56,13 +56,17 @@ def to_retrain(
 ) -> JobRequest:
     """A version's options carry over. Those that describe one file do only to that same file."""
     same_file = isinstance(table.source, Dataset) and table.source.id == version.dataset
-    options = {k: v for k, v in version.options.items() if same_file or k not in _OF_ONE_FILE}
+    options = version.options if same_file else for_another_file(version.options)
     merged = merge_options(options, table.given if same_file else table.options)
     target = version.target if same_file and from_log else table.target or version.target
     request = to_train(
         replace(table, target=target, options=merged), version.model, version.method, promote
     )
     return request.model_copy(update={"from_log": version.version if from_log else None})
+
+
+def for_another_file(options: Json) -> Json:
+    return {name: value for name, value in options.items() if name not in _OF_ONE_FILE}
 
 
 def to_compare(table: TableInput, methods: list[Any]) -> JobRequest:

@@ -23,12 +23,20 @@ class Feature:
     description: str
 
 
+@dataclass(frozen=True)
+class Subgroup:
+    """A column by which metrics are given. With `cuts`, each band starts at one of them."""
+
+    column: str
+    cuts: tuple[float, ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
     """`columns` are the features, in the training file's order.
 
-    `optional` columns are no features, but are read if present: an amount or a time. `others` names
-    all of the training file's remaining columns, and `missing` its extra words for a gap.
+    `optional` columns are no features, but are read if present, as an amount or a time is. `others`
+    names all of the training file's remaining columns, and `missing` its extra words for a gap.
     `history_columns` are those of the `entity_columns` whose earlier rows give features.
     """
 
@@ -41,7 +49,7 @@ class Schema:
     entity_columns: tuple[str, ...] = ()
     time_column: str | None = None
     amount_column: str | None = None
-    subgroup_column: str | None = None
+    subgroups: tuple[Subgroup, ...] = ()
     required: tuple[str, ...] = ()
     history_columns: tuple[str, ...] = ()
 
@@ -82,7 +90,7 @@ class Schema:
     @cached_property
     def kept_names(self) -> list[str]:
         """The columns that a model uses: its inputs, then those that say whose row it is."""
-        about = (self.id_column, *self.entity_columns, self.subgroup_column)
+        about = (self.id_column, *self.entity_columns, *(s.column for s in self.subgroups))
         return list(dict.fromkeys([*self.positions, *filter(None, about)]))
 
     @cached_property

@@ -54,19 +54,19 @@ class Curves(BaseModel):
 
 def curves(ranking: Ranking) -> Curves:
     """The ranking must hold both cases and other rows."""
-    rows, cases = len(ranking.sorted), ranking.cases
+    cases, rows = ranking.caught[-1], ranking.alerts[-1]
     # Even steps in recall show the rare end; even steps in alerts show the rest.
-    by_recall = np.searchsorted(ranking.caught, np.linspace(1, cases, POINTS))
+    by_recall = np.searchsorted(ranking.caught, np.linspace(min(1, cases), cases, POINTS))
     by_alerts = np.searchsorted(ranking.alerts, np.geomspace(1, rows, POINTS).round())
-    steps = np.union1d(by_recall, by_alerts)
+    steps = np.union1d(by_recall, np.append(by_alerts[:-1], len(ranking.alerts) - 1))
     alerts, caught = ranking.alerts[steps], ranking.caught[steps]
     return Curves(
         precision_recall=PrecisionRecall(
             threshold=ranking.thresholds[steps].tolist(),
             precision=(caught / alerts).tolist(),
             recall=(caught / cases).tolist(),
-            caught=caught.tolist(),
-            false_alarms=(alerts - caught).tolist(),
+            caught=caught.round().tolist(),
+            false_alarms=(alerts - caught).round().tolist(),
         ),
         roc=Roc(
             false_positive_rate=[0.0, *((alerts - caught) / (rows - cases))],
@@ -80,12 +80,14 @@ def curves(ranking: Ranking) -> Curves:
 
 def _reliability(ranking: Ranking) -> Reliability:
     band = np.digitize(ranking.sorted, CALIBRATION_EDGES)
-    rows = np.bincount(band)
-    used = rows > 0
+    rows, chances, cases = (
+        np.bincount(band, ranking.weights * part)[np.unique(band)]
+        for part in (1, ranking.sorted, ranking.is_case)
+    )
     return Reliability(
-        predicted=(np.bincount(band, ranking.sorted)[used] / rows[used]).tolist(),
-        observed=(np.bincount(band, ranking.is_case)[used] / rows[used]).tolist(),
-        rows=rows[used].tolist(),
+        predicted=(chances / rows).tolist(),
+        observed=(cases / rows).tolist(),
+        rows=np.ceil(rows).tolist(),
     )
 
 

@@ -40,6 +40,12 @@ class Tuning:
     labels: Ints
     amounts: Floats | None
     groups: Ints | None
+    class_weights: Floats
+
+    def _ranking(self, k: int, rows: Ints | None = None) -> Ranking:
+        """Each case counts once, so that a margin for luck is that of the real cases."""
+        weights = (self.class_weights / self.class_weights[k])[self.labels]
+        return Ranking(self.probabilities[:, k], self.labels == k, rows, weights)
 
     @cached_property
     def with_signal(self) -> list[int]:
@@ -55,7 +61,7 @@ class Tuning:
         """
         weights = np.ones(len(self.classes.names))
         for k in self.with_signal:
-            threshold = _best_f1_threshold(Ranking(self.probabilities[:, k], self.labels == k))
+            threshold = _best_f1_threshold(self._ranking(k))
             weights[k] = (1 - threshold) / threshold
         return weights
 
@@ -69,7 +75,7 @@ class Tuning:
             return _weighted(self.f1_weights, classes)
         if goal == "balanced_accuracy":
             counts = np.bincount(self.labels, minlength=len(classes.names)) + 0.5
-            return _weighted(1 / counts, classes)
+            return _weighted(1 / (counts * self.class_weights), classes)
         if isinstance(goal, goals.CostMatrix):
             return CostRule(cost_matrix(goal, classes))
         if isinstance(goal, goals.ReviewCost):
@@ -122,17 +128,19 @@ class Tuning:
     def _threshold(
         self, goal: goals.Goal, wanted: float, k: int, free: Ints, strict: bool
     ) -> float:
-        is_case = self.labels == k
-        ranking = Ranking(self.probabilities[:, k], is_case, free)
+        is_case, ranking = self.labels == k, self._ranking(k, free)
         if isinstance(goal, goals.AlertRate):
-            step = int(np.sum(ranking.alerts <= wanted * len(is_case))) - 1
+            rows = self.class_weights[self.labels].sum() / self.class_weights[k]
+            step = int(np.sum(ranking.alerts <= wanted * rows)) - 1
         elif not ranking.cases:
             return NEVER if strict else 0.5
         elif isinstance(goal, goals.MinRecall):
             assured = _less_one_error(ranking.caught, int(is_case.sum()))
             step = int(np.argmax(assured >= min(wanted, assured.max())))
         else:
-            assured = _less_one_error(ranking.caught, ranking.alerts)
+            # A false alarm that stands for many rows is still one piece of evidence.
+            heaviest = ranking.weights.max()
+            assured = _less_one_error(ranking.caught / heaviest, ranking.alerts / heaviest)
             step = int(
                 np.argmax(np.where(assured >= min(wanted, assured.max()), ranking.caught, -1))
             )
@@ -155,15 +163,16 @@ def _best_f1_threshold(ranking: Ranking) -> float:
     # The observed F1 of a few dozen cases has a jagged peak that does not recur in new data. So it
     # is averaged with the F1 that the probabilities themselves expect, and smoothed.
     alerts, caught = ranking.from_threshold(_GRID)
-    expected = np.append(0, np.cumsum(ranking.sorted))
+    expected = np.append(0, np.cumsum(ranking.sorted * ranking.weights))
+    flagged = np.searchsorted(-ranking.sorted, -_GRID, side="right")
     observed_f1 = 2 * caught / np.maximum(alerts + ranking.cases, 1)
-    expected_f1 = 2 * expected[alerts] / np.maximum(alerts + expected[-1], 1e-9)
+    expected_f1 = 2 * expected[flagged] / np.maximum(alerts + expected[-1], 1e-9)
     f1 = _SMOOTHING @ (observed_f1 + expected_f1)
     # Classes that lie well apart give a plateau; its middle leaves room on both sides.
     best = np.flatnonzero(f1 >= f1.max() * (1 - 1e-4))
     return float(_GRID[best[len(best) // 2]])
 
 
-def _less_one_error(hits: Ints, trials: Ints | int) -> Floats:
+def _less_one_error(hits: Floats, trials: Floats | int) -> Floats:
     """A threshold that only just reaches a minimum would miss it on half of all new data."""
     return np.asarray(wilson(hits / trials, trials, z=1.0)[0])

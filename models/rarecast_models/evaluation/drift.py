@@ -7,7 +7,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from rarecast_models.arrays import Bools, Floats, Ints
+from rarecast_models.cells.text import shown
 from rarecast_models.evaluation.classes import Classes
+from rarecast_models.evaluation.held_out import HeldOut
 from rarecast_models.features.features import Features
 from rarecast_models.kernels.compiling import kernel
 from rarecast_models.sample import Sample
@@ -23,6 +25,7 @@ PSI_LIMIT = 0.2
 class Shift(BaseModel):
     psi: float | None = Field(description="Population stability index; null for too few rows.")
     drifted: bool
+    change: str | None = Field(default=None, description="If it drifted, the main change in words.")
 
 
 class FeatureShift(Shift):
@@ -34,7 +37,7 @@ class FeatureShift(Shift):
 class Drift(BaseModel):
     rows: int
     enough_rows: bool = Field(description=f"False below {MIN_ROWS} rows: nothing is judged.")
-    features: dict[str, FeatureShift]
+    features: dict[str, FeatureShift] = Field(description="The largest PSI first.")
     score: Shift = Field(description="Of the probability of not being the commonest class.")
     alert_rate: float | None = Field(description="The share not given the commonest class.")
 
@@ -77,6 +80,14 @@ class Reference:
     bins: Bins
     counts: Ints
 
+    def with_scores(self, held_out: HeldOut) -> "Reference":
+        """Expect the scores of held-out rows, which are not flattered by their own fit."""
+        scores = 1 - held_out.probabilities(slice(None))[:, self.bins.commonest]
+        weights = None if (own := held_out.class_weights) is None else own[held_out.labels]
+        counts = self.counts.copy()
+        counts[-2] = np.bincount(np.searchsorted(SCORE_EDGES, scores), weights, BINS).round()
+        return Reference(self.bins, counts)
+
 
 @kernel
 def _count(counts: Ints, matrix: Floats, edges: Floats, categorical: Bools) -> None:
@@ -94,7 +105,7 @@ def _count(counts: Ints, matrix: Floats, edges: Floats, categorical: Bools) -> N
             counts[column, found] += 1
 
 
-def fit_reference(sample: Sample, held_out_probabilities: Floats, classes: Classes) -> Reference:
+def fit_reference(sample: Sample, classes: Classes) -> Reference:
     edges = np.full((len(sample.categorical) + 1, EDGES), np.inf)
     for column, is_category in enumerate(sample.categorical):
         values, counts = np.unique(sample.matrix[:, column], return_counts=True)
@@ -103,9 +114,7 @@ def fit_reference(sample: Sample, held_out_probabilities: Floats, classes: Class
         edges[column, : len(found)] = found[:EDGES]
     edges[-1, : len(SCORE_EDGES)] = SCORE_EDGES
     bins = Bins(edges, sample.categorical, classes.commonest)
-    table = bins.empty()
-    bins.add(table, sample.matrix, held_out_probabilities, np.empty(0, np.int64))
-    return Reference(bins, table)
+    return Reference(bins, bins.of_columns(sample.matrix))
 
 
 def _cuts(values: Floats, counts: Ints) -> Floats:
@@ -135,17 +144,23 @@ def compare(reference: Reference, counts: Ints, features: Features) -> Drift:
             )
         else:
             shift = _shift(expected, seen)
+        if shift.drifted:
+            names = features.category_names[column]
+            shift.change = _change(expected, seen, reference.bins.edges[column], names)
         shifts[name] = FeatureShift(
             **dict(shift),
             missing_rate=seen[MISSING] / rows if rows else None,
             training_missing_rate=expected[MISSING] / expected.sum(),
             unseen_rate=seen[UNSEEN] / rows if rows else None,
         )
+    score = _shift(reference.counts[-2], counts[-2])
+    if score.drifted:
+        score.change = _change(reference.counts[-2], counts[-2], reference.bins.edges[-1], ())
     return Drift(
         rows=rows,
         enough_rows=rows >= MIN_ROWS,
-        features=shifts,
-        score=_shift(reference.counts[-2], counts[-2]),
+        features=dict(sorted(shifts.items(), key=lambda pair: -(pair[1].psi or 0))),
+        score=score,
         alert_rate=counts[-1, 0] / rows if rows else None,
     )
 
@@ -162,3 +177,19 @@ def _shift(expected: Ints, seen: Ints) -> Shift:
     freedom = max(used.sum() - 1, 1)
     chance = (freedom + 5 * np.sqrt(2 * freedom)) * (1 / expected.sum() + 1 / seen.sum())
     return Shift(psi=psi, drifted=psi > max(PSI_LIMIT, chance))
+
+
+def _change(expected: Ints, seen: Ints, edges: Floats, categories: Sequence[str]) -> str:
+    """Name the kind of value whose share has moved the most."""
+    shares = np.array([expected / expected.sum(), seen / seen.sum()])
+    kinds = {"missing": shares[:, MISSING], "a value that training lacked": shares[:, UNSEEN]}
+    for at, edge in enumerate(edges[np.isfinite(edges)]):
+        if categories:
+            kinds[shown(categories[int(edge)])] = shares[:, at]
+        else:
+            kinds[f"above {edge:.4g}"] = shares[:, at + 1 : MISSING].sum(axis=1)
+    if categories:
+        kinds["a rarer value"] = shares[:, EDGES]
+    kind = max(kinds, key=lambda own: round(abs(kinds[own][1] - kinds[own][0]), 9))
+    before, now = kinds[kind]
+    return f"It is {kind} in {now:.0%} of records, against {before:.0%} in training."

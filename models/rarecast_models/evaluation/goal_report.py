@@ -17,6 +17,7 @@ from rarecast_models.evaluation.wilson import wilson
 
 # The codes of the warnings that a change of goal replaces.
 GOAL_WARNINGS = ("goal_not_met", "undefined_metric", "no_signal")
+_ALTERNATIVES: tuple[goals.NamedGoal, ...] = ("native", "f1")
 
 
 class Decision(BaseModel):
@@ -39,7 +40,9 @@ class Outcome(BaseModel):
 
 
 class GoalReport(Evaluation):
-    headline: str | None = Field(default=None, description="The result in a sentence or two.")
+    headline: str | None = Field(
+        default=None, description="The result in words, a line a rare class."
+    )
     decision: Decision
     action_rules: dict[str, Decision] = Field(default={}, description="The rule of each action.")
     alternatives: dict[str, Outcome] = Field(
@@ -55,7 +58,7 @@ class Decided(NamedTuple):
 
 def decide(held_out: HeldOut, goal: goals.Goal, actions: goals.Actions) -> Decided:
     rule, tiers, rows = held_out.rule(goal), held_out.actions(actions), held_out.reported
-    subgroups = held_out.subgroups and (held_out.subgroups[0][rows], held_out.subgroups[1])
+    subgroups = [grouping.take(rows) for grouping in held_out.subgroups]
     scored = held_out.scored(goal, actions)
     found = evaluate(scored, goal, rule, tiers, held_out.amounts_of(rows), subgroups)
     decision, shortfalls = _judged(goal, rule, scored)
@@ -64,14 +67,8 @@ def decide(held_out: HeldOut, goal: goals.Goal, actions: goals.Actions) -> Decid
         action_rules[tier.name], missed = _judged(aim, tier.rule, held_out.scored(aim, strict=True))
         shortfalls += [f"Action {shown(tier.name)}: {message}" for message in missed]
 
-    def outcome(name: goals.NamedGoal) -> Outcome:
-        if name == goal:
-            return Outcome(decision=decision, metrics=found.metrics)
-        other = held_out.scored(name)
-        return Outcome(
-            decision=_judged(name, held_out.rule(name), other)[0], metrics=measure(other)
-        )
-
+    own = Outcome(decision=decision, metrics=found.metrics)
+    others = {name: own if name == goal else outcome(held_out, name) for name in _ALTERNATIVES}
     with_signal = held_out.tunings[-1].with_signal
     warnings = _no_signal(held_out.classes, with_signal)
     warnings += [Notice("goal_not_met", message) for message in shortfalls]
@@ -80,9 +77,15 @@ def decide(held_out: HeldOut, goal: goals.Goal, actions: goals.Actions) -> Decid
         headline=_headline(found.metrics, held_out.classes, with_signal),
         decision=decision,
         action_rules=action_rules,
-        alternatives={"native": outcome("native"), "f1": outcome("f1")},
+        alternatives=others,
     )
     return Decided(rule, tiers, report)
+
+
+def outcome(held_out: HeldOut, goal: goals.Goal) -> Outcome:
+    """Return the figures that a version with this goal would report."""
+    scored = held_out.scored(goal)
+    return Outcome(decision=_judged(goal, held_out.rule(goal), scored)[0], metrics=measure(scored))
 
 
 def _headline(metrics: Metrics, classes: Classes, with_signal: list[int]) -> str:
@@ -91,7 +94,14 @@ def _headline(metrics: Metrics, classes: Classes, with_signal: list[int]) -> str
             "Nothing beats chance: on held-out rows, the model tells the classes apart no better "
             "than guessing would. Add rows, or columns that bear on the label."
         )
-    name = classes.names[classes.positive if classes.positive in with_signal else with_signal[0]]
+    names = [classes.names[k] for k in sorted(classes.rare, key=lambda k: k != classes.positive)]
+    return "\n".join(
+        _result(metrics, name, "It" if place else "On held-out rows the model")
+        for place, name in enumerate(names)
+    )
+
+
+def _result(metrics: Metrics, name: str, subject: str) -> str:
     found, rows = metrics.per_class[name], sum(c.support for c in metrics.per_class.values())
     if found.average_precision is None:
         return f"Too few rows of {shown(name)} were tested to say how well the model finds them."
@@ -101,8 +111,8 @@ def _headline(metrics: Metrics, classes: Classes, with_signal: list[int]) -> str
             f"finds {found.recall:.0%} of {shown(name)}, with {found.precision:.0%} of alerts right"
         )
     return (
-        f"On held-out rows the model {alerts}. Its average precision is "
-        f"{found.average_precision:.3f}, where chance gives {found.support / rows:.3f}."
+        f"{subject} {alerts} (average precision {found.average_precision:.3f}, where chance gives "
+        f"{found.support / rows:.3f})."
     )
 
 

@@ -14,7 +14,8 @@ from rarecast_models.evaluation.metrics import Scored
 from rarecast_models.evaluation.plan import Folds
 from rarecast_models.evaluation.rules import Action, NativeRule, Rule, first_reached
 from rarecast_models.profiling.duplicates import Hashes
-from rarecast_models.profiling.subgroups import Subgroups
+from rarecast_models.profiling.subgroups import Grouping
+from rarecast_models.scoring.links import share
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,8 @@ class HeldOut:
     """`calibrations` and `native_weights` have an entry per fold, then the served model's.
 
     The `scores` of `gap_rows` come by the gap model, and need no calibration. `training_hashes`
-    are those of all the table's labelled rows, sorted.
+    are those of all the table's labelled rows, sorted. With `class_weights`, rows and
+    probabilities are those of a population with another prevalence.
     """
 
     classes: Classes
@@ -33,10 +35,11 @@ class HeldOut:
     calibrations: list[Calibration]
     groups: Ints | None
     amounts: Floats | None
-    subgroups: Subgroups | None
+    subgroups: tuple[Grouping, ...]
     native_weights: Floats | None = None
     gap_rows: Bools | None = None
     training_hashes: Hashes | None = None
+    class_weights: Floats | None = None
 
     @property
     def reported(self) -> Bools:
@@ -51,17 +54,18 @@ class HeldOut:
         calibrated = self.calibrations[fold].apply(scores)
         if self.gap_rows is not None:
             calibrated[self.gap_rows[rows]] = scores[self.gap_rows[rows]]
-        return calibrated
+        return calibrated if self.class_weights is None else share(calibrated * self.class_weights)
 
     @cached_property
     def tunings(self) -> list[Tuning]:
         """The rows that choose each fold's rule, then the served model's."""
-        found = []
+        found, even = [], np.ones(len(self.classes.names))
+        weights = even if self.class_weights is None else self.class_weights
         for fold in range(self.folds.count + 1):
             rows = np.isin(self.fold, self.folds.tuning_folds(fold))
             groups = None if self.groups is None else self.groups[rows]
             chances, amounts = self.probabilities(rows, fold), self.amounts_of(rows)
-            found.append(Tuning(self.classes, chances, self.labels[rows], amounts, groups))
+            found.append(Tuning(self.classes, chances, self.labels[rows], amounts, groups, weights))
         return found
 
     def rule(self, goal: goals.Goal, fold: int = -1, strict: bool = False) -> Rule:
@@ -89,4 +93,4 @@ class HeldOut:
             decided[rows] = self.rule(goal, fold, strict).decide(*known)
             reached[rows] = first_reached(self.actions(actions or {}, fold), *known)
         every = Scored(self.classes, self.labels, probabilities, decided, self.groups, self.fold)
-        return replace(every, reached=reached).take(self.reported)
+        return replace(every, reached=reached, class_weights=self.class_weights).take(self.reported)

@@ -8,9 +8,11 @@ from pydantic import BaseModel
 
 from rarecast_models.arrays import Floats
 from rarecast_models.evaluation.metrics import Figures, Scored, figures
-from rarecast_models.evaluation.wilson import wilson
+from rarecast_models.evaluation.wilson import Z, wilson
 
 Interval = tuple[float, float]
+
+FEWEST_RESAMPLES = 100
 
 # A random byte looked up here is a Poisson(1) count, many times quicker than drawing one.
 _POISSON = np.searchsorted(
@@ -31,18 +33,20 @@ class Replicates:
     overall: Figures
 
 
-def bootstrap(scored: Scored) -> Replicates:
+def bootstrap(scored: Scored, most: int = 400) -> Replicates:
     rows = len(scored.labels)
     groups = None if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
     units = rows if groups is None else groups.max() + 1
-    count = int(np.clip(1e8 / scored.probabilities.size, 100, 400))
+    count = int(np.clip(1e8 / scored.probabilities.size, FEWEST_RESAMPLES, most))
     rng, draws = np.random.default_rng(0), []
     for _ in range(count):
         if scored.weights is None:
             weights = _POISSON.take(np.frombuffer(rng.bytes(units), np.uint8))
         else:
             weights = rng.poisson(scored.weights).astype(np.float64)
-        draws.append(figures(scored, weights if groups is None else weights[groups]))
+        draws.append(
+            figures(scored, scored.reweighted(weights if groups is None else weights[groups]))
+        )
     per_class, overall = (
         {metric: np.array([draw[part][metric] for draw in draws]) for metric in draws[0][part]}
         for part in (0, 1)
@@ -61,8 +65,8 @@ def percentile_interval(replicates: Floats) -> Interval | None:
 def intervals(scored: Scored, replicates: Replicates) -> Intervals:
     """Resampling five cases, all caught, always catches all. So Wilson's interval is a floor."""
     per_class, overall = figures(scored, scored.counts)
-    confusion = scored.confusion()
-    return Intervals(
+    confusion = scored.confusion(scored.tested)
+    found = Intervals(
         per_class={
             name: {
                 metric: _hull(
@@ -79,20 +83,37 @@ def intervals(scored: Scored, replicates: Replicates) -> Intervals:
             for metric, value in overall.items()
         },
     )
+    if len(scored.classes.rare) == 1:
+        # The mean over the rare classes is then that class's own figure.
+        own = found.per_class[scored.classes.names[scored.classes.positive]]
+        found.overall |= {"average_precision": own["average_precision"], "rare_f1": own["f1"]}
+    return found
 
 
 def _counting_interval(metric: str, value: float, confusion: Floats, k: int) -> Interval | None:
-    if np.isnan(value):
+    if not np.isfinite(value):
         return None
     hits, support, alerts = confusion[k, k], confusion[k].sum(), confusion[:, k].sum()
-    others = confusion.sum() - support
+    others, passed = confusion.sum() - support, confusion.sum() - alerts
     if metric == "f1":
         # F1 is 2J / (1 + J), where J is the share of hits among cases and alerts.
-        low, high = wilson(hits / (support + alerts - hits), support + alerts - hits)
+        low, high = wilson(value / (2 - value), support + alerts - hits)
         return 2 * low / (1 + low), 2 * high / (1 + high)
     if metric == "roc_auc":
         return wilson(value, min(support, others)) if value == 1 else None
-    return wilson(value, {"precision": alerts, "specificity": others}.get(metric, support))
+    if metric == "positive_likelihood_ratio":
+        return _ratio_interval((hits, support), (alerts - hits, others))
+    if metric == "negative_likelihood_ratio":
+        return _ratio_interval((support - hits, support), (others - alerts + hits, others))
+    trials = {"precision": alerts, "ppv": alerts, "specificity": others, "npv": passed}
+    return wilson(value, trials.get(metric, support))
+
+
+def _ratio_interval(*shares: tuple[float, float]) -> Interval:
+    """Katz's interval for the ratio of two shares, with half a row added so that 0 has one too."""
+    (a, of_a), (b, of_b) = np.array(shares) + 0.5
+    ratio, reach = a / of_a * of_b / b, np.exp(Z * np.sqrt(1 / a - 1 / of_a + 1 / b - 1 / of_b))
+    return ratio / reach, ratio * reach
 
 
 def _hull(value: float, *found: Interval | None) -> Interval | None:

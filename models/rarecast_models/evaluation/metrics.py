@@ -15,6 +15,8 @@ from rarecast_models.evaluation.ranking import Ranking
 Figures = dict[str, Floats]
 
 MIN_CASES_PER_FOLD = 5
+# Where one of these is null, so is a metric that it is made of, or a ratio is infinite.
+_DERIVED = ("sensitivity", "ppv", "npv", "positive_likelihood_ratio", "negative_likelihood_ratio")
 
 
 class ClassMetrics(BaseModel):
@@ -26,6 +28,15 @@ class ClassMetrics(BaseModel):
     error_rate: float | None = Field(description="The share of this class that is missed.")
     average_precision: float | None
     roc_auc: float | None
+    sensitivity: float | None = Field(default=None, description="The same as recall.")
+    ppv: float | None = Field(default=None, description="The same as precision.")
+    npv: float | None = Field(default=None, description="Of rows not given it, the share right.")
+    positive_likelihood_ratio: float | None = Field(
+        default=None, description="sensitivity / (1 - specificity); null with no false alarm."
+    )
+    negative_likelihood_ratio: float | None = Field(
+        default=None, description="(1 - sensitivity) / specificity."
+    )
 
 
 class Metrics(BaseModel):
@@ -49,6 +60,7 @@ class Scored:
     """Labelled rows with what a model said of them. Rows of one group are not independent.
 
     `reached` is the position of each row's action. A row stands for `weights` rows, if given.
+    `class_weights` make the rows those of a population with another prevalence.
     """
 
     classes: Classes
@@ -59,10 +71,19 @@ class Scored:
     fold: Ints | None = None
     reached: Ints | None = None
     weights: Floats | None = None
+    class_weights: Floats | None = None
+
+    @property
+    def tested(self) -> Floats:
+        """How many real rows each is, which is what says how sure a figure can be."""
+        return np.ones(len(self.labels)) if self.weights is None else self.weights
 
     @property
     def counts(self) -> Floats:
-        return np.ones(len(self.labels)) if self.weights is None else self.weights
+        return self.reweighted(self.tested)
+
+    def reweighted(self, counts: Floats) -> Floats:
+        return counts if self.class_weights is None else counts * self.class_weights[self.labels]
 
     def take(self, rows: Bools) -> "Scored":
         return replace(
@@ -78,7 +99,8 @@ class Scored:
 
     @cached_property
     def rankings(self) -> list[Ranking]:
-        return [Ranking(column, self.labels == k) for k, column in enumerate(self.probabilities.T)]
+        columns, counts = enumerate(self.probabilities.T), self.counts
+        return [Ranking(column, self.labels == k, weights=counts) for k, column in columns]
 
     @cached_property
     def area_rankings(self) -> list[list[Ranking]]:
@@ -95,7 +117,7 @@ class Scored:
         found = []
         for k, column in enumerate(self.probabilities.T):
             apart = [Ranking(column, self.labels == k, rows) for rows in folds]
-            fewest = min((min(r.cases, len(r.order) - r.cases) for r in apart), default=0)
+            fewest = min((min(r.cases, r.others) for r in apart), default=0)
             found.append(apart if fewest >= MIN_CASES_PER_FOLD else [self.rankings[k]])
         return found
 
@@ -112,7 +134,7 @@ class Scored:
         return self.labels * len(self.classes.names) + self.decided
 
     def confusion(self, weights: Floats | None = None) -> Floats:
-        size, weights = len(self.classes.names), self.weights if weights is None else weights
+        size, weights = len(self.classes.names), self.counts if weights is None else weights
         return np.bincount(self.cells, weights, size * size).reshape(size, size).astype(np.float64)
 
 
@@ -127,14 +149,21 @@ def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
     with np.errstate(divide="ignore", invalid="ignore"):
         recall = hits / support
         f1 = np.where(support > 0, 2 * hits / (support + alerts), np.nan)
+        others = total - support
+        cleared = np.maximum(others - (alerts - hits), 0)
         per_class = {
             "precision": hits / alerts,
             "recall": recall,
-            "specificity": (total - support - alerts + hits) / (total - support),
+            "specificity": cleared / others,
             "f1": f1,
             "error_rate": 1 - recall,
             "average_precision": precision_area,
             "roc_auc": roc_area,
+            "sensitivity": recall,
+            "ppv": hits / alerts,
+            "npv": cleared / (cleared + support - hits),
+            "positive_likelihood_ratio": recall * others / (alerts - hits),
+            "negative_likelihood_ratio": (1 - recall) * others / cleared,
         }
         # A mean over the classes says nothing when the rows hold only one.
         several = 1.0 if np.count_nonzero(support) > 1 else np.nan
@@ -185,7 +214,7 @@ def undefined_warnings(metrics: Metrics) -> list[Notice]:
     """Say why each null is null."""
     reasons = []
     for name, of_class in metrics.per_class.items():
-        nulls = ", ".join(metric for metric, value in of_class if value is None)
+        nulls = ", ".join(m for m, value in of_class if value is None and m not in _DERIVED)
         if of_class.support == 0:
             reasons.append(f"No tested row is of class {name!r}, so it has no {nulls}.")
         elif of_class.specificity is None:

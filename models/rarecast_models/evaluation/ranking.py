@@ -12,30 +12,42 @@ class Ranking:
     """Flagging from `thresholds[i]` up gives `alerts[i]` alerts, `caught[i]` of them right.
 
     Thresholds are the distinct probabilities, highest first, so tied rows stay together. With
-    `rows`, only those are ranked.
+    `rows`, only those are ranked. Each counts once, or `weights` times.
     """
 
-    def __init__(self, probabilities: Floats, is_case: Bools, rows: Ints | None = None) -> None:
+    def __init__(
+        self,
+        probabilities: Floats,
+        is_case: Bools,
+        rows: Ints | None = None,
+        weights: Floats | None = None,
+    ) -> None:
         self.order = (
             np.argsort(-probabilities) if rows is None else rows[np.argsort(-probabilities[rows])]
         )
         self.sorted, self.is_case = probabilities[self.order], is_case[self.order]
-        self.alerts = np.flatnonzero(np.diff(self.sorted, append=-1.0)) + 1
-        self.thresholds = self.sorted[self.alerts - 1]
-        self.cases = int(self.is_case.sum())
+        self.weights = np.ones(len(self.order)) if weights is None else weights[self.order]
+        self._ends = np.flatnonzero(np.diff(self.sorted, append=-1.0)) + 1
+        self.thresholds = self.sorted[self._ends - 1]
+        self.cases = float(self.weights[self.is_case].sum())
+        self.others = float(self.weights[~self.is_case].sum())
 
     @cached_property
-    def caught(self) -> Ints:
-        return self.is_case.astype(np.int64).cumsum()[self.alerts - 1]
+    def alerts(self) -> Floats:
+        return self.weights.cumsum()[self._ends - 1]
 
-    def from_threshold(self, thresholds: Floats) -> tuple[Ints, Ints]:
+    @cached_property
+    def caught(self) -> Floats:
+        return (self.weights * self.is_case).cumsum()[self._ends - 1]
+
+    def from_threshold(self, thresholds: Floats) -> tuple[Floats, Floats]:
         """Return the alerts and the cases caught at any thresholds."""
         steps = np.searchsorted(-self.thresholds, -thresholds, side="right")
         return np.append(0, self.alerts)[steps], np.append(0, self.caught)[steps]
 
     def areas(self, weights: Floats) -> tuple[float, float]:
         """Return average precision and the area under the ROC curve; NaN where undefined."""
-        return _areas(self.order, self.is_case, self.alerts, weights)
+        return _areas(self.order, self.is_case, self._ends, weights)
 
 
 @kernel

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
+# The standard errors on each side of a 95% interval.
+Z = 1.959964
 
-def wilson(share: Any, trials: Any, z: float = 1.959964) -> tuple[Any, Any]:
+
+def wilson(share: Any, trials: Any, z: float = Z) -> tuple[Any, Any]:
     """Takes numbers or arrays. The default `z` gives 95%."""
     centre = share + z**2 / (2 * trials)
     reach = z * np.sqrt(np.maximum(share * (1 - share), 0) / trials + (z / (2 * trials)) ** 2)

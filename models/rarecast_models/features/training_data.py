@@ -10,7 +10,7 @@ from rarecast_models.errors import InputError
 from rarecast_models.features.date_parts import date_parts
 from rarecast_models.features.features import Features, make_features
 from rarecast_models.profiling.duplicates import Hashes, row_hashes
-from rarecast_models.profiling.subgroups import Subgroups, subgroups_of
+from rarecast_models.profiling.subgroups import Grouping
 from rarecast_models.profiling.table import Table
 from rarecast_models.sample import Sample
 
@@ -26,7 +26,7 @@ class TrainingData:
     features: Features
     times: Floats | None
     amounts: Floats | None
-    subgroups: Subgroups | None
+    subgroups: list[Grouping]
     entities: list[Ints]
     time_restarts: bool
     time_is_relative: bool
@@ -45,7 +45,6 @@ def training_data(table: Table) -> TrainingData:
         table.labels.names,
         features.categorical,
     )
-    subgroups = None if table.subgroups is None else subgroups_of(table.subgroups, labelled)
     # Copies, since a column would keep all of the rows' values in memory.
     times, amounts = (None if c is None else c.copy() for c in (rows.times, rows.amounts))
     structure = table.structure
@@ -54,7 +53,7 @@ def training_data(table: Table) -> TrainingData:
         features,
         times,
         amounts,
-        subgroups,
+        [grouping.take(labelled) for grouping in table.subgroups.values()],
         [levels.group_numbers()[labelled] for levels in structure.entities.values()],
         structure.time_restarts,
         structure.time_is_relative,

@@ -7,10 +7,10 @@ from rarecast_models.cells.text import match_names, shown, suggestion
 from rarecast_models.errors import InputError
 from rarecast_models.reading.options import TableOptions
 
-_SINGLE = ("id_column", "group_column", "time_column", "amount_column", "subgroup_column")
+_SINGLE = ("id_column", "group_column", "time_column", "amount_column")
 _LISTS = ("ignore", "categorical", "numeric", "keep", "required", "entity_columns")
 _CONFLICTS = {
-    "target": ("ignore", "required", "numeric", *_SINGLE),
+    "target": ("ignore", "required", "numeric", "subgroup_column", *_SINGLE),
     "categorical": ("numeric", "time_column", "amount_column"),
     "id_column": ("keep", "required", "numeric", "time_column", "amount_column", "subgroup_column"),
     "group_column": ("keep", "required", "numeric", "time_column", "amount_column"),
@@ -35,7 +35,8 @@ class Roles:
 def named_columns(target: str | None, options: TableOptions) -> dict[str, tuple[str, ...]]:
     single = {"target": target} | {option: getattr(options, option) for option in _SINGLE}
     named = {option: () if name is None else (name,) for option, name in single.items()}
-    return named | {option: getattr(options, option) for option in _LISTS}
+    lists = {option: getattr(options, option) for option in _LISTS}
+    return named | lists | {"subgroup_column": options.subgroup_names}
 
 
 def find_roles(names: Sequence[str], target: str | None, options: TableOptions) -> Roles:

@@ -14,7 +14,7 @@ from rarecast_models.cells.text import NO_CATEGORY, NO_LABEL, keys_of, shown
 from rarecast_models.encoding.columns import Column, NumberColumn
 from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.rows import Rows
-from rarecast_models.encoding.schema import Schema
+from rarecast_models.encoding.schema import Schema, Subgroup
 from rarecast_models.errors import InputError, Notice
 from rarecast_models.interruption import checkpoint
 from rarecast_models.profiling import findings
@@ -32,9 +32,9 @@ from rarecast_models.profiling.profile import Profile
 from rarecast_models.profiling.ranges import usual_range
 from rarecast_models.profiling.raw_columns import Collector, RawColumn
 from rarecast_models.profiling.repairs import blank_group_warnings, fill_groups
-from rarecast_models.profiling.roles import Roles, find_roles, named_columns
+from rarecast_models.profiling.roles import Roles, find_column, find_roles, named_columns
 from rarecast_models.profiling.structure import Structure, find_structure
-from rarecast_models.profiling.subgroups import checked_subgroups
+from rarecast_models.profiling.subgroups import Grouping, by_band, by_value, find_subgroup
 from rarecast_models.reading.archives import open_reader
 from rarecast_models.reading.options import Limits, TableOptions
 from rarecast_models.reading.reader import Reader
@@ -61,7 +61,7 @@ class Table:
     missing: tuple[str, ...]
     labels: Levels | None
     structure: Structure
-    subgroups: Levels | None
+    subgroups: dict[Subgroup, Grouping]
     marks: Floats | None = None
 
     @cached_property
@@ -69,7 +69,8 @@ class Table:
         role = self.roles.one
         typed = {name: _with_usual_range(c) for name, c in self.columns.items() if c.spec}
         others = [name for name, column in self.columns.items() if not column.is_feature]
-        wanted = (self.structure.time, role("amount_column"))
+        banded = (subgroup.column for subgroup in self.subgroups if subgroup.cuts)
+        wanted = (self.structure.time, role("amount_column"), *banded)
         return Schema(
             tuple(typed[name] for name, column in self.columns.items() if column.is_feature),
             role("target") or "",
@@ -80,7 +81,7 @@ class Table:
             entity_columns=tuple(self.structure.entities),
             time_column=self.structure.time,
             amount_column=role("amount_column"),
-            subgroup_column=role("subgroup_column"),
+            subgroups=tuple(self.subgroups),
             required=tuple(sorted(self.roles.by_option["required"])),
             history_columns=tuple(
                 name for name in self.columns if self.roles.has(name, "entity_columns")
@@ -130,13 +131,13 @@ def read_table(
     roles = find_roles(reader.names, target, options)
     raws, set_aside, lines, marks = _read_columns(reader, roles, options, limits)
     missing, target = keys_of(options.missing), roles.one("target")
-    labels = subgroups = None
+    labels = None
     reader.warnings += fill_groups(raws, roles)
     if target is not None:
         labels = read_classes(raws.pop(target), missing, roles.has(target, "categorical"), limits)
         set_aside[target] = TypedColumn(category_profile(target, labels))
-    if (name := roles.one("subgroup_column")) is not None:
-        subgroups = checked_subgroups(raws[name].levels(NO_CATEGORY | missing), name, limits)
+    in_order = (reader.names[find_column(n, reader.names, "")] for n in options.subgroup_names)
+    split_by = {name: raws[name] for name in in_order}
     named = [*roles.by_option["group_column"], *(n for n in raws if roles.has(n, "entity_columns"))]
     groups = {name: _read_groups(raws[name], missing, roles) for name in dict.fromkeys(named)}
     for option, reason in _NEVER_FEATURES.items():
@@ -145,6 +146,7 @@ def read_table(
     typed = type_columns(list(raws.values()), lines, reader, roles, options) | set_aside
     columns = {name: typed[name] for name in _listed_names(reader, roles, typed)}
     _check_roles(columns, roles)
+    subgroups = dict(_read_subgroups(raw, columns, options, limits) for raw in split_by.values())
     structure = find_structure(columns, roles, labels, groups)
     if target is not None:
         _check_features(columns)
@@ -181,6 +183,17 @@ def _read_columns(
     for name in raws.keys() & reader.unreadable.keys():
         notes[name] = unused(name, len(raws.pop(name).kinds), reader.unreadable[name])
     return raws, notes, collector.lines, np.concatenate(marks) if marks else None
+
+
+def _read_subgroups(
+    raw: RawColumn, columns: dict[str, TypedColumn], options: TableOptions, limits: Limits
+) -> tuple[Subgroup, Grouping]:
+    column = columns[raw.name]
+    numbers = column.values if isinstance(column.spec, NumberColumn) else None
+    subgroup = find_subgroup(raw.name, numbers, options, limits)
+    if subgroup.cuts:
+        return subgroup, by_band(subgroup, column.values)
+    return subgroup, by_value(raw.name, raw.levels(NO_CATEGORY | keys_of(options.missing)), limits)
 
 
 def _read_groups(column: RawColumn, missing: frozenset[str], roles: Roles) -> Levels:

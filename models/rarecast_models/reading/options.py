@@ -1,16 +1,16 @@
 """What a user can say about a table, and how large a table may be."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator
 
 from rarecast_models.cells.text import DateOrder, DecimalMark
 from rarecast_models.cells.zones import find_zone
 from rarecast_models.errors import Notice
 
 FileFormat = Literal["csv", "parquet", "xlsx", "xls", "json", "arff"]
-MOST_ENTITY_COLUMNS = 8
+MOST_ENTITY_COLUMNS, MOST_SUBGROUP_COLUMNS = 8, 10
 
 # The options that describe one file, and for each format those of them that it has no use for.
 READING_OPTIONS = (
@@ -110,6 +110,21 @@ class TableOptions(BaseModel):
     subgroup_column: str | None = Field(
         default=None, description="A column for whose values the metrics are given separately."
     )
+    subgroup_columns: tuple[str, ...] = Field(
+        default=(),
+        max_length=MOST_SUBGROUP_COLUMNS,
+        description="More such columns. One of over ten numbers is cut at its quartiles.",
+    )
+    bands: dict[str, Annotated[list[FiniteFloat], Field(min_length=1, max_length=20)]] = Field(
+        default={},
+        max_length=MOST_SUBGROUP_COLUMNS,
+        description="Number columns to give the metrics by, with the values where bands start.",
+        examples=[{"age": [40, 65]}],
+    )
+
+    @property
+    def subgroup_names(self) -> tuple[str, ...]:
+        return (*filter(None, [self.subgroup_column]), *self.subgroup_columns, *self.bands)
 
     @property
     def counts_in_days(self) -> bool:

@@ -52,6 +52,7 @@ _WORDS = {
     ),
     s.RANK: ("the {w} share of this {e}'s events with a lower {v}", None),
 }
+STATISTICS = _WORDS.keys()
 _NEW_VALUE = "{v} is new to this {e} in its {w} history"
 
 

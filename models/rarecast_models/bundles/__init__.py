@@ -1,0 +1,1 @@
+"""Taking a model from one installation to another, as JSON and plain arrays."""
