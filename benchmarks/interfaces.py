@@ -3,7 +3,9 @@
 python -m benchmarks.interfaces
 """
 
+import io
 import json
+import re
 import statistics
 import subprocess
 import sys
@@ -11,7 +13,9 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 
+import pandas as pd
 import sqlalchemy as sa
 
 from benchmarks import suite
@@ -19,7 +23,7 @@ from benchmarks.load import peak_memory, resident_mb
 from rarecast import synthetic
 from rarecast.infra.tables import Job
 from rarecast_models.catalogue.listing import METHODS
-from tests.servers import Server, wait_until
+from tests.servers import KEY, Server, wait_until
 
 JSON = {"Content-Type": "application/json"}
 CSV = {"Content-Type": "text/csv", "Accept": "text/csv"}
@@ -127,6 +131,50 @@ def managing(server):
     )
 
 
+def formats(server):
+    """Upload and score one table in each format."""
+    for rows in (300, 50_000):
+        table, files = pd.DataFrame(synthetic.fraud(rows, seed=4)), {}
+        writers = {
+            "CSV": partial(table.to_csv, index=False),
+            "Parquet": table.to_parquet,
+            "JSON Lines": partial(table.to_json, orient="records", lines=True),
+            "xlsx": partial(table.to_excel, index=False),
+        }
+        for name, write in writers.items():
+            write(file := io.BytesIO())
+            files[name] = file.getvalue()
+        for name, content in files.items():
+            works = [lambda own=content: server.submit(own, "/datasets").raise_for_status()]
+            works.append(post(server, "/predict?model=none", content, CSV))
+            times = "; ".join(f"{milliseconds(work, 3):,.0f} ms" for work in works)
+            show(f"Upload; score {rows:,} rows of {name}", times)
+
+
+def signing_off(server):
+    browser = server.client(None)
+    browser.post("/console/sign-in", data={"key": KEY})
+    form = {"csrf": re.search(r'name="csrf" value="(\w+)"', browser.get("/").text)[1]}
+    for rows in (2000, 200_000):
+        table, name = synthetic.as_csv(synthetic.fraud(rows, seed=5)), f"signed-{rows}"
+        version = server.train(table, name, "outcome", "auto", subgroup_columns=["amount"])
+        path = f"/models/{name}/versions/1"
+        bundle = server.http.get(f"{path}/export").content
+        tried = form | {"goal": "min_recall", "goal_value": "90", "target": "outcome"}
+        for task, work in {
+            f"Export ({len(bundle) / 1e6:.1f} MB)": partial(server.http.get, f"{path}/export"),
+            "Import": partial(server.submit, bundle, f"/models/{name}/import"),
+            "Set a prevalence": post(server, f"{path}/threshold", {"prevalence": 0.001}),
+            "Console: a threshold's effect": partial(
+                browser.post, f"/console{path}/threshold/effect", data=tried
+            ),
+            "Console: a column's effect": partial(
+                browser.post, f"/console/datasets/{version['dataset']}/effect", data=tried
+            ),
+        }.items():
+            timed(f"{task}, {rows:,} rows", lambda work=work: work().raise_for_status(), 3)
+
+
 def promises(server, other):
     """How soon a second API process, and a running fit, follow a change."""
     record = synthetic.fraud(1)[0]
@@ -174,6 +222,8 @@ def main():
         each_method(server)
         print("\n| Task | Time |\n|---|---|")
         a_million_rows(server)
+        formats(server)
+        signing_off(server)
         managing(server)
         with Server(f"{folder}/other", "api", data_dir=server.data_dir) as other:
             promises(server, other)

@@ -48,4 +48,5 @@ def test_the_readme_and_both_walk_throughs(tmp_path):
     assert "cards, on 20,000 decisions" in result.stdout
     assert "Erased 1 decisions" in result.stdout
     assert "T1,hypothyroid," in result.stdout
+    assert "screening-in-use:1 is screening:1" in result.stdout
     assert len((tmp_path / "scores.csv").read_text().splitlines()) == 20_001

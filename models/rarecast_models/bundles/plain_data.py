@@ -4,7 +4,7 @@ import math
 import types
 import typing
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, Literal, get_args, get_origin
 
@@ -67,10 +67,12 @@ class PlainReader:
         is_scorer = Scorer in allowed and hasattr(kind, "holds_rows")
         if kind is None or not (is_scorer or kind in allowed) or not isinstance(given, dict):
             raise UnfitError(f"{place} is of the wrong kind")
-        names, declared = [field.name for field in fields(kind)], _declared(kind)
-        if given.keys() != set(names):
-            raise UnfitError(f"{place} must have the fields {', '.join(names)}")
-        return kind(**{n: self.read(given[n], declared[n], f"{place}.{n}") for n in names})
+        # A field with a default may have been added since the bundle was made.
+        needed = {field.name for field in fields(kind) if field.default is MISSING}
+        if not needed <= given.keys() <= {field.name for field in fields(kind)}:
+            raise UnfitError(f"{place} lacks a field, or has one that is unknown")
+        declared = _declared(kind)
+        return kind(**{n: self.read(given[n], declared[n], f"{place}.{n}") for n in given})
 
 
 def _dtype_of(wanted: Any) -> Any:
