@@ -1,4 +1,4 @@
-FROM python:3.12-slim AS base
+FROM python:3.15-slim AS base
 # LightGBM needs OpenMP.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \

@@ -16,11 +16,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 pins: .venv/installed-dev
-	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile pyproject.toml --extra dev --universal --upgrade \
 		--no-header --no-annotate --quiet --output-file constraints.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rarecast needs Python 3.11 or later: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "rarecast needs Python 3.15 or later: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,6 @@ from sklearn.preprocessing import OneHotEncoder
 from threadpoolctl import threadpool_limits
 
 from benchmarks.suite import load
-
-T = TypeVar("T")
 
 
 def load_arrays(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -35,7 +33,7 @@ def prepare(categorical: np.ndarray, scaler: Any) -> Any:
     return make_column_transformer((numbers, ~categorical), (categories, categorical))
 
 
-def timed(work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+def timed[T](work: Callable[..., T], *arguments: Any) -> tuple[T, float]:
     """Return the result, and the CPU seconds that it took on one thread."""
     with threadpool_limits(1):
         start = time.process_time()

@@ -119,5 +119,5 @@ def _check_printable(version: Version) -> None:
     """A report can be of the right types and still not add up. Its page reads all of it."""
     try:
         render("report", v=as_view(version))
-    except (TemplateError, ValueError, LookupError, ArithmeticError, TypeError):
+    except TemplateError, ValueError, LookupError, ArithmeticError, TypeError:
         raise invalid_bundle("its report is not that of its model") from None

@@ -5,7 +5,7 @@ No class of ours or of a library is pickled, so an upgrade of either cannot brea
 
 import io
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import numpy as np
@@ -81,8 +81,6 @@ KINDS: dict[str, Any] = {
 }
 KIND_NAMES = {kind: name for name, kind in KINDS.items()}
 
-Saved = TypeVar("Saved", Model, HeldOut)
-
 
 def dumps(saved: Model | HeldOut) -> bytes:
     file = io.BytesIO()
@@ -90,7 +88,7 @@ def dumps(saved: Model | HeldOut) -> bytes:
     return file.getvalue()
 
 
-def loads(content: bytes, expected: type[Saved]) -> Saved:
+def loads[Saved: (Model, HeldOut)](content: bytes, expected: type[Saved]) -> Saved:
     """Like any pickle, a file runs code as it loads: load only those that you wrote."""
     data = joblib.load(io.BytesIO(content))
     check_format(data["format"])

@@ -18,7 +18,7 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return self.message
 
-    def after(self, place: str) -> "InputError":
+    def after(self, place: str) -> InputError:
         """Return this error with the place of the fault in front of its message."""
         return type(self)(self.code, place + self.message)
 

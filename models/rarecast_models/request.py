@@ -1,7 +1,7 @@
 """A training request, and every check that can be made before any fitting."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -16,7 +16,6 @@ from rarecast_models.evaluation.scheme import Chosen, Scheme, Wanted, choose_val
 from rarecast_models.features.training_data import TrainingData
 from rarecast_models.reading.options import READING_OPTIONS, TableOptions
 
-M = TypeVar("M", bound=BaseModel)
 IntendedUse = Annotated[
     str, Field(max_length=5000, description="What the model is for, printed atop its report.")
 ]
@@ -97,7 +96,7 @@ class Choice:
     goal: Goal
 
 
-def parse(model: type[M], values: Any, where: str) -> M:
+def parse[M: BaseModel](model: type[M], values: Any, where: str) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:

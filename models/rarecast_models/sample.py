@@ -32,11 +32,11 @@ class Sample:
     def counts_by_class(self) -> dict[str, int]:
         return dict(zip(self.classes, self.counts.tolist(), strict=True))
 
-    def take(self, rows: Ints | Bools | slice) -> "Sample":
+    def take(self, rows: Ints | Bools | slice) -> Sample:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], groups=groups)
 
-    def part(self, rows: Ints, columns: Ints | None) -> "Sample":
+    def part(self, rows: Ints, columns: Ints | None) -> Sample:
         """Take rising rows, and some columns or all, with no larger copy on the way."""
         if columns is None:
             return self if len(rows) == len(self) else self.take(rows)

@@ -88,7 +88,7 @@ def by_hand(events, row, feature):
         found = of_values(pairs, column[row], longest)
     try:
         return found[feature.statistic]() if events.keys[row, entity] else np.nan
-    except (ValueError, IndexError, ZeroDivisionError):
+    except ValueError, IndexError, ZeroDivisionError:
         return np.nan
 
 

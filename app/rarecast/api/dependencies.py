@@ -1,7 +1,7 @@
 """What routes ask FastAPI for."""
 
 from inspect import Parameter, Signature
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Depends, Path, Query, Request, Response, Security
 from fastapi.security import HTTPBearer
@@ -13,8 +13,6 @@ from rarecast.auth import keys
 from rarecast.auth.keys import Caller, Scope
 from rarecast.infra.db import Page, Window
 from rarecast.service import Service
-
-T = TypeVar("T")
 
 # For the OpenAPI document. The gateway has checked the key before any route runs.
 _BEARER = HTTPBearer(scheme_name="ApiKey", auto_error=False)
@@ -61,7 +59,7 @@ class Paging:
     ) -> None:
         self.window, self._url, self._headers = Window(limit, offset), request.url, response.headers
 
-    def items(self, page: Page[T]) -> list[T]:
+    def items[T](self, page: Page[T]) -> list[T]:
         self._headers["X-Total-Count"] = str(page.total)
         following = self.window.offset + self.window.limit
         if following < page.total:

@@ -4,20 +4,16 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 from functools import partial, wraps
-from typing import ParamSpec, TypeVar
 
 from starlette.types import Receive
 
 from rarecast.infra.workload import Lane, Workload
 
-P = ParamSpec("P")
-T = TypeVar("T")
-
 # The gateway sets this for each request that it passes on.
 request: ContextVar[tuple[Workload, Receive]] = ContextVar("request")
 
 
-async def run(work: Callable[[], T], lane: Lane = "tables") -> T:
+async def run[T](work: Callable[[], T], lane: Lane = "tables") -> T:
     """Call this only once the body has been read."""
     workload, receive = request.get()
 
@@ -32,7 +28,7 @@ async def run(work: Callable[[], T], lane: Lane = "tables") -> T:
         departure.cancel()
 
 
-def route(function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
+def route[**P, T](function: Callable[P, T]) -> Callable[P, Awaitable[T]]:
     """For a route that reads a table or a whole log."""
 
     @wraps(function)

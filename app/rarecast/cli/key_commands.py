@@ -2,16 +2,15 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
+lazy from sqlalchemy.orm import Session
 
 from rarecast.cli.failures import fail, local_settings
-
-if TYPE_CHECKING:
-    from sqlalchemy.orm import Session
-
-T = TypeVar("T")
+lazy from rarecast.auth import keys
+lazy from rarecast.infra.db import Database, Window
+lazy from rarecast.infra.migration import migrate_database
 
 app = typer.Typer(help="Manage API keys, on the server's own machine.", no_args_is_help=True)
 
@@ -23,9 +22,7 @@ class ScopeChoice(StrEnum):
     admin = "admin"
 
 
-def _commit(change: Callable[["Session"], T]) -> T:
-    from rarecast.infra.db import Database
-    from rarecast.infra.migration import migrate_database
+def _commit[T](change: Callable[[Session], T]) -> T:
 
     with local_settings() as settings:
         if settings.database_url is None and not settings.data_dir.exists():
@@ -39,7 +36,6 @@ def create(
     name: str, scope: Annotated[list[ScopeChoice], typer.Option(help="May be given several times.")]
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-    from rarecast.auth import keys
 
     scopes: list[Any] = [choice.value for choice in scope]
     key, secret = _commit(lambda session: keys.create(session, keys.LOCAL_ACTOR, name, scopes))
@@ -50,8 +46,6 @@ def create(
 @app.command("list")
 def list_keys() -> None:
     """Show each key's id, scopes and name."""
-    from rarecast.auth import keys
-    from rarecast.infra.db import Window
 
     for key in _commit(lambda session: keys.listing(session, Window(limit=2**31 - 1))).items:
         state = "revoked" if key.revoked_at else ",".join(key.scopes)
@@ -61,7 +55,6 @@ def list_keys() -> None:
 @app.command()
 def revoke(key_id: str) -> None:
     """Revoke a key by its id."""
-    from rarecast.auth import keys
 
     _commit(lambda session: keys.revoke(session, keys.LOCAL_ACTOR, key_id))
     typer.echo(f"Revoked key {key_id}.")

@@ -15,6 +15,10 @@ from rarecast.cli.failures import local_settings
 from rarecast.infra.processes import allow_many_open_files, signal_self_after, supervised_worker
 from rarecast.infra.settings import Settings
 from rarecast.infra.telemetry import set_up_logging
+lazy from rarecast.auth.keys import set_first_key
+lazy from rarecast.infra.migration import migrate_database
+lazy from rarecast.training.worker.run import run_worker
+lazy from rarecast.training.worker.warm_up import compile_kernels
 
 app = typer.Typer()
 
@@ -49,8 +53,6 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
         signal_self_after(lambda: os.read(0, 1), signal.SIGTERM)
         # Requests come first when the API and this worker share a machine.
         os.nice(10)
-    from rarecast.infra.migration import migrate_database
-    from rarecast.training.worker.run import run_worker
 
     with local_settings() as settings:
         set_up_logging()
@@ -67,7 +69,6 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
 @app.command()
 def migrate() -> None:
     """Bring the database up to date. The other commands do this too as they start."""
-    from rarecast.infra.migration import migrate_database
 
     with local_settings() as settings:
         migrate_database(settings)
@@ -77,15 +78,12 @@ def migrate() -> None:
 @app.command("compile")
 def compile_ahead() -> None:
     """Compile the numeric kernels now. Otherwise each compiles at its first use."""
-    from rarecast.training.worker.warm_up import compile_kernels
 
     for method in compile_kernels():
         typer.echo(f"Compiled {method}.")
 
 
 def _prepare(settings: Settings) -> None:
-    from rarecast.auth.keys import set_first_key
-    from rarecast.infra.migration import migrate_database
 
     set_up_logging()
     migrate_database(settings, then=set_first_key)

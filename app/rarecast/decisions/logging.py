@@ -87,7 +87,7 @@ class LogObservation:
         hashes = (blake2b(record, digest_size=8).digest() for record in records)
         labels, commonest = decided.tolist(), classes.commonest
         chances = map(dict, map(zip, repeat(classes.names), probabilities.tolist()))
-        answers = map(_Answer, ids, chances)
+        answers = map(_Answer, ids, chances, strict=False)
         actions = none if reached is None else self._model.action_names(reached)
         times = [nan] * len(decided) if rows.times is None else rows.times.tolist()
         return [

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import InstrumentedAttribute, Session
@@ -20,9 +20,6 @@ from rarecast.infra.errors import ServiceError
 from rarecast.infra.reserve import Reserve
 from rarecast.infra.settings import Settings
 from rarecast.infra.tables import Base, Worker
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 BUSY_SECONDS, CHECKPOINT_WAIT_MS = 30, 25
 # Without these, a database that has gone silent holds a request for many minutes.
@@ -74,12 +71,12 @@ class Database:
         try:
             with Session(self.engine, expire_on_commit=False) as session, session.begin():
                 yield session
-        except (sa.exc.DataError, sa.exc.IntegrityError):
+        except sa.exc.DataError, sa.exc.IntegrityError:
             raise
         except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
             raise as_database_error(error) from error
 
-    def even_if_full(self, change: Callable[[Session], T]) -> T:
+    def even_if_full[T](self, change: Callable[[Session], T]) -> T:
         """Commit a deletion or a revocation, with the room that is kept for them if need be."""
         try:
             with self.begin() as session:
@@ -179,14 +176,14 @@ class Window:
 
 
 @dataclass(frozen=True)
-class Page(Generic[T]):
+class Page[T]:
     items: list[T]
     total: int
 
-    def map(self, convert: Callable[[T], U]) -> "Page[U]":
+    def map[U](self, convert: Callable[[T], U]) -> Page[U]:
         return Page(list(map(convert, self.items)), self.total)
 
 
-def page(session: Session, query: sa.Select[T], window: Window) -> Page[T]:
+def page[T](session: Session, query: sa.Select[T], window: Window) -> Page[T]:
     total = session.scalar(sa.select(sa.func.count()).select_from(query.order_by(None).subquery()))
     return Page(list(session.scalars(query.limit(window.limit).offset(window.offset))), total or 0)

@@ -8,15 +8,13 @@ from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from typing import Literal, TypeVar, get_args
+from typing import Literal, get_args
 
 import psutil
 
 from rarecast.infra.errors import ServiceError, out_of_memory
 from rarecast.infra.memory import release_freed_memory
 from rarecast_models.interruption import watcher
-
-T = TypeVar("T")
 
 # A batch waits neither behind a table, nor behind another that waits for its log's database.
 Lane = Literal["batches", "logged", "tables"]
@@ -32,7 +30,7 @@ class Workload:
         self._taken = Counter[Lane]()
         self._ahead: dict[object, float] = {}
 
-    async def run(self, lane: Lane, work: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
+    async def run[T](self, lane: Lane, work: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
         if self._taken[lane] >= AT_ONCE + MOST_WAITING:
             detail = f"{MOST_WAITING} heavy requests are waiting already. Try again soon."
             raise ServiceError(429, "busy", detail)
@@ -43,7 +41,7 @@ class Workload:
         finally:
             self._taken[lane] -= 1
 
-    def _watched(self, work: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
+    def _watched[T](self, work: Callable[[], T], is_wanted: Callable[[], bool]) -> T:
         def check(bytes_ahead: float) -> None:
             if not is_wanted():
                 raise ServiceError(400, "disconnected", "The client left before the answer.")

@@ -33,7 +33,7 @@ class DriftView(Drift):
 
 
 class _Counts:
-    def __init__(self, monitor: "DriftMonitor", loaded: LoadedModel) -> None:
+    def __init__(self, monitor: DriftMonitor, loaded: LoadedModel) -> None:
         self._monitor, self._loaded = monitor, loaded
         self._counts = loaded.model.reference.bins.empty()
 

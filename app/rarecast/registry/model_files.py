@@ -34,7 +34,7 @@ class RuleSummary(BaseModel):
     prevalence: Prevalence | None = None
 
     @classmethod
-    def of(cls, report: ModelReport) -> "RuleSummary":
+    def of(cls, report: ModelReport) -> RuleSummary:
         found = report.metrics.per_class[report.positive_class]
         return cls.model_validate(dict(report) | dict(report.decision) | dict(found))
 
@@ -80,7 +80,9 @@ def read_held_out(storage: Storage, fitted: Fitted) -> HeldOut:
     return _read(storage, f"{fitted.folder}/held_out.joblib", fitted.held_out_sha256, HeldOut)
 
 
-def _read(storage: Storage, path: str, sha256: str, kind: type[artifact.Saved]) -> artifact.Saved:
+def _read[Saved: (Model, HeldOut)](
+    storage: Storage, path: str, sha256: str, kind: type[Saved]
+) -> Saved:
     try:
         return artifact.loads(storage.read(path, sha256), kind)
     except InputError as error:

@@ -81,7 +81,7 @@ def _from_bytes(tensor: Tensor, content: memoryview) -> list[Any]:
             (size,) = struct.unpack_from("<I", content)
             texts.append(struct.unpack_from(f"{size}s", content, 4)[0].decode())
             content = content[4 + size :]
-    except (KeyError, ValueError, struct.error):
+    except KeyError, ValueError, struct.error:
         raise _refusal(f"Input {tensor.name!r} does not hold {tensor.datatype} data.") from None
     return texts
 

@@ -57,7 +57,7 @@ class PlainReader:
         if isinstance(data, list) and origin in (list, tuple, Sequence):
             each = parts if origin is tuple and ... not in parts else parts[:1] * len(data)
             if len(each) == len(data):
-                items = map(self.read, data, each, [place] * len(data))
+                items = map(self.read, data, each, [place] * len(data), strict=True)
                 return tuple(items) if origin is tuple else list(items)
         return _scalar(data, wanted, place)
 

@@ -28,14 +28,14 @@ class Levels:
     names: tuple[str, ...]
     counts: Ints
 
-    def sorted(self) -> "Levels":
+    def sorted(self) -> Levels:
         order = sorted(range(len(self.names)), key=self.names.__getitem__)
         return self._reordered(np.array(order, dtype=np.int64))
 
-    def by_frequency(self) -> "Levels":
+    def by_frequency(self) -> Levels:
         return self._reordered(np.argsort(-self.counts, kind="stable"))
 
-    def _reordered(self, order: Ints) -> "Levels":
+    def _reordered(self, order: Ints) -> Levels:
         codes = np.append(np.argsort(order), -1)[self.codes]
         return Levels(codes, tuple(self.names[code] for code in order), self.counts[order])
 

@@ -29,11 +29,11 @@ class Strings:
         return self.data[self.offsets[position] : self.offsets[position + 1]].tobytes().decode()
 
     @classmethod
-    def from_spans(cls, data: Bytes, starts: Ints, ends: Ints, chosen: Ints) -> "Strings":
+    def from_spans(cls, data: Bytes, starts: Ints, ends: Ints, chosen: Ints) -> Strings:
         return cls(*_gather(data, starts, ends, chosen))
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Strings":
+    def of(cls, texts: Sequence[str]) -> Strings:
         encoded = [text.encode() for text in texts]
         data = np.frombuffer(bytearray().join(encoded), dtype=np.uint8)
         return cls(data, np.cumsum([0, *map(len, encoded)]))
@@ -42,13 +42,13 @@ class Strings:
         data = self.data.tobytes()
         return [data[start:end].decode() for start, end in pairwise(self.offsets.tolist())]
 
-    def take(self, chosen: Ints) -> "Strings":
+    def take(self, chosen: Ints) -> Strings:
         return Strings.from_spans(self.data, self.offsets[:-1], self.offsets[1:], chosen)
 
-    def translate(self, table: bytes) -> "Strings":
+    def translate(self, table: bytes) -> Strings:
         return Strings(np.frombuffer(table, dtype=np.uint8)[self.data], self.offsets)
 
-    def distinct(self) -> tuple[Int32s, "Strings"]:
+    def distinct(self) -> tuple[Int32s, Strings]:
         """Return a code for each string, and the strings that the codes stand for."""
         if len(self) <= 1:
             return np.zeros(len(self), dtype=np.int32), self

@@ -73,7 +73,7 @@ class RecordReader:
             return rows.checked(self._missing_numbers, partial(_place, first), lenient)
         try:
             decoded = self._decode(text)
-        except (msgspec.MsgspecError, ValueError, RecursionError):
+        except msgspec.MsgspecError, ValueError, RecursionError:
             return None
         records = decoded if type(decoded) is list else (decoded,)
         cells = list(map(msgspec.structs.astuple, records))
@@ -113,7 +113,7 @@ class RecordReader:
         for cells in records:
             flat += cells[:numbers]
             if codes:
-                flat += map(dict.get, codes, cells[numbers:], unread)
+                flat += map(dict.get, codes, cells[numbers:], unread, strict=False)
         return flat
 
     def _rows(self, records: Sequence[Sequence[Any]], flat: list[Any], first: int) -> Rows:
@@ -142,7 +142,7 @@ class RecordReader:
             return self._completed(
                 rows, lambda row, at: rows.sent(schema.inputs[at].name)[row], first
             )
-        except (msgspec.MsgspecError, OverflowError):
+        except msgspec.MsgspecError, OverflowError:
             return None
 
     @cached_property

@@ -94,7 +94,7 @@ class Rows:
 
     def checked(
         self, missing_numbers: Sequence[float], place: Callable[[int, str], str], lenient: bool
-    ) -> "Rows":
+    ) -> Rows:
         """Every format's last step. Unless `lenient`, the first bad row refuses them all."""
         if missing_numbers:
             numbers = self.values[:, : self.schema.number_count]

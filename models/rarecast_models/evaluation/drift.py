@@ -80,7 +80,7 @@ class Reference:
     bins: Bins
     counts: Ints
 
-    def with_scores(self, held_out: HeldOut) -> "Reference":
+    def with_scores(self, held_out: HeldOut) -> Reference:
         """Expect the scores of held-out rows, which are not flattered by their own fit."""
         scores = 1 - held_out.probabilities(slice(None))[:, self.bins.commonest]
         weights = None if (own := held_out.class_weights) is None else own[held_out.labels]

@@ -85,7 +85,7 @@ class Scored:
     def reweighted(self, counts: Floats) -> Floats:
         return counts if self.class_weights is None else counts * self.class_weights[self.labels]
 
-    def take(self, rows: Bools) -> "Scored":
+    def take(self, rows: Bools) -> Scored:
         return replace(
             self,
             labels=self.labels[rows],

@@ -60,7 +60,7 @@ class Plan:
     grouped_by: int = 0
     columns: list[Ints] | None = None
 
-    def widened(self, matrix: Floats, by_fit: Sequence[Ints]) -> "Plan":
+    def widened(self, matrix: Floats, by_fit: Sequence[Ints]) -> Plan:
         """`matrix` has our columns and then more numbers, of which each fit uses its own."""
         width = self.sample.matrix.shape[1]
         kinds = np.append(self.sample.categorical, np.zeros(matrix.shape[1] - width, np.bool_))
@@ -69,7 +69,7 @@ class Plan:
         sample = replace(self.sample, matrix=matrix, categorical=kinds)
         return replace(self, sample=sample, columns=columns)
 
-    def narrowed(self) -> "Plan":
+    def narrowed(self) -> Plan:
         """Keep the served model's columns. They are moved in place, as the matrix may be huge."""
         assert self.columns is not None
         columns, wide = self.columns[-1], self.sample.matrix

@@ -56,7 +56,7 @@ class PerClassRule:
     priorities: Floats
     commonest: int
 
-    def with_threshold(self, k: int, threshold: float, priority: float = 1.0) -> "PerClassRule":
+    def with_threshold(self, k: int, threshold: float, priority: float = 1.0) -> PerClassRule:
         is_own = np.arange(len(self.weights)) == k
         thresholds = np.where(is_own, threshold, self.thresholds)
         return replace(

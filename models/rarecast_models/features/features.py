@@ -54,7 +54,7 @@ class Features:
         assert self.history is not None
         return Recall(self, self.history.tracking)
 
-    def only(self, columns: Ints) -> "Features":
+    def only(self, columns: Ints) -> Features:
         """Keep some columns of the matrix. Only words and history features may be left out."""
         width = len(self.source)
         own, past = columns[columns < width], columns[columns >= width] - width
@@ -62,7 +62,7 @@ class Features:
         history = self.history and self.history.only(past)
         return Features(self.schema, self.source[own], self.part[own], history, words)
 
-    def with_words(self, sources: list[int], words: list[int]) -> "Features":
+    def with_words(self, sources: list[int], words: list[int]) -> Features:
         source, part = np.append(self.source, sources), np.append(self.part, [WORD] * len(words))
         return replace(self, source=source.astype(int), part=part.astype(int), words=tuple(words))
 

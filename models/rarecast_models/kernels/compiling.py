@@ -5,19 +5,17 @@ import re
 from collections.abc import Callable
 from functools import cache
 from importlib.resources import files
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from rarecast_models.kernels.caching import TolerantCache
 
-F = TypeVar("F", bound=Callable[..., Any])
-
 _PACKAGE = __name__.partition(".")[0]
 _IMPORT = re.compile(rf"^from ({_PACKAGE}[\w.]*) import (\([^)]*|.*)".encode(), re.MULTILINE)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     # numba renews a cached kernel when its own file changes, but not when a kernel or a constant
     # that it imports does. The name is part of the cache's key, so it carries their hash.
     function.__qualname__ += f"_{_fingerprint(function.__module__)}"
@@ -27,7 +25,7 @@ def kernel(function: F) -> F:
     return cast(F, dispatcher)
 
 
-def inline(function: F) -> F:
+def inline[F: Callable[..., Any]](function: F) -> F:
     """Compile a small helper into the body of each kernel that calls it."""
     return cast(F, numba.njit(nogil=True, error_model="numpy", inline="always")(function))
 

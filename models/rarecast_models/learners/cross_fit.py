@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
@@ -14,11 +13,7 @@ from rarecast_models.learners.fit import COMMON_ROWS, Fit, Prepared, Run, thinne
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.constructed import Constructed
 from rarecast_models.scoring.scorer import Scorer
-
-if TYPE_CHECKING:
-    from rarecast_models.learners.construction.fitting import FittedConstruction
-
-T = TypeVar("T")
+lazy from rarecast_models.learners.construction.fitting import FittedConstruction
 
 ROWS_AT_ONCE = 20_000
 
@@ -50,17 +45,17 @@ class Task:
     threads: int
     started: float
     deadline: float = np.inf
-    constructions: "list[FittedConstruction] | None" = None
+    constructions: list[FittedConstruction] | None = None
     hard_rows: list[Ints] | None = None
 
     @property
     def fits(self) -> int:
         return len(self.plan.splits) + 1
 
-    def part(self, start: float, stop: float) -> "Task":
+    def part(self, start: float, stop: float) -> Task:
         return replace(self, run=self.run.part(start, stop))
 
-    def map(self, work: Callable[[int], T], numbers: Iterable[int] | None = None) -> list[T]:
+    def map[T](self, work: Callable[[int], T], numbers: Iterable[int] | None = None) -> list[T]:
         """Do the work for each fit. The largest goes first, so that the threads end together."""
         order = list(range(self.fits) if numbers is None else numbers)
         pool = ThreadPoolExecutor(self.threads)
@@ -69,7 +64,7 @@ class Task:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def map_runs(self, work: Callable[[int, Run], T]) -> list[T]:
+    def map_runs[T](self, work: Callable[[int, Run], T]) -> list[T]:
         """Like `map`, giving each fit a run whose progress counts for its share of the whole."""
         done = [0.0] * self.fits
 

@@ -35,7 +35,7 @@ class Losses(NamedTuple):
     calibrated: float
 
     @classmethod
-    def both(cls, loss: float) -> "Losses":
+    def both(cls, loss: float) -> Losses:
         return cls(loss, loss)
 
 

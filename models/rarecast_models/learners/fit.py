@@ -33,7 +33,7 @@ class Run:
     progress: Progress = unwatched
     dates: frozenset[str] = frozenset()
 
-    def part(self, start: float, stop: float) -> "Run":
+    def part(self, start: float, stop: float) -> Run:
         """Return the run for a step that takes this stretch of the fit."""
         return replace(self, progress=part_of(self.progress, start, stop))
 
@@ -51,7 +51,7 @@ class Prepared:
     def row_weights(self) -> Floats:
         return np.ones(len(self.sample)) if self.weights is None else self.weights
 
-    def evenly(self, seed: int) -> "Prepared":
+    def evenly(self, seed: int) -> Prepared:
         """Thin out rows that count for less than others of their class, so that all count alike."""
         if self.weights is None:
             return self

@@ -28,7 +28,7 @@ class TreeInputs:
     fill: Floats
 
     @classmethod
-    def fit(cls, sample: Sample, fill_gaps: bool = False) -> "TreeInputs":
+    def fit(cls, sample: Sample, fill_gaps: bool = False) -> TreeInputs:
         pairs = []
         for column, is_category in enumerate(sample.categorical):
             values = sample.matrix[:, column]

@@ -79,7 +79,7 @@ class RawColumn:
             self.values[self.kinds == TEXT] = text_values[self.codes]
         return self.values
 
-    def with_numbers_as(self, write: Callable[[float], str | None]) -> "RawColumn":
+    def with_numbers_as(self, write: Callable[[float], str | None]) -> RawColumn:
         """Return the column with some of its plain numbers replaced by texts."""
         plain = np.flatnonzero(self.kinds > TEXT)
         numbers, places = np.unique(self.values[plain], return_inverse=True)
@@ -92,7 +92,7 @@ class RawColumn:
         texts = Strings.of([*self.texts.to_list(), *filter(None, written)])
         return _assembled(self.name, values, kinds, codes, texts)
 
-    def filled_down(self) -> "RawColumn":
+    def filled_down(self) -> RawColumn:
         """Return the column with each empty cell given the value above it."""
         above = np.maximum.accumulate(np.arange(len(self.kinds)) * (self.kinds != EMPTY))
         parts = self.values[above], self.kinds[above], self._row_codes()[above]

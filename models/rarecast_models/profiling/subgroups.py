@@ -26,7 +26,7 @@ class Grouping:
     codes: Ints
     names: tuple[str, ...]
 
-    def take(self, rows: Ints | Bools) -> "Grouping":
+    def take(self, rows: Ints | Bools) -> Grouping:
         return replace(self, codes=self.codes[rows])
 
 

@@ -143,7 +143,7 @@ class TableOptions(BaseModel):
     def _is_text_encoding(cls, name: str) -> str:
         try:
             "a".encode(name).decode(name)
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ValueError(
                 f"{name!r} is not a known text encoding; try utf-8, cp1252, gb18030 or shift_jis"
             ) from None

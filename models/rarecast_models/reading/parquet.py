@@ -69,7 +69,7 @@ def _why_unreadable(field: Any, batches: Iterator[Any]) -> str | None:
     for column in (batch[0] for batch in batches) if holds_bytes else [pa.nulls(0, field.type)]:
         try:
             _writable(column)
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        except pa.ArrowInvalid, pa.ArrowNotImplementedError:
             return "holds bytes that are not text" if holds_bytes else f"holds {field.type} values"
     return None
 

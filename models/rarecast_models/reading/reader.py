@@ -64,7 +64,7 @@ class Batch:
     def _places(self, columns: int | Sequence[int]) -> Ints:
         return np.array(columns) if self.order is None else self.order[np.array(columns)]
 
-    def rearranged(self, order: Ints, lines_before: int) -> "Batch":
+    def rearranged(self, order: Ints, lines_before: int) -> Batch:
         parts = {name: getattr(self, name)[order] for name in ("values", "kinds", "seen", "sums")}
         return replace(self, lines=self.lines + lines_before, order=order, **parts)
 

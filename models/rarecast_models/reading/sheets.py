@@ -1,4 +1,4 @@
-"""The sheets of xlsx and xls workbooks, behind one interface. The libraries load when needed."""
+"""The sheets of xlsx and xls workbooks, behind one interface."""
 
 import io
 import warnings
@@ -8,6 +8,10 @@ from functools import cache, partial
 from typing import Any, BinaryIO, NamedTuple
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
+lazy import xlrd
+lazy from openpyxl.reader.excel import ExcelReader
+lazy from openpyxl.styles.numbers import BUILTIN_FORMATS
+lazy from openpyxl.xml.functions import fromstring
 
 from rarecast_models.interruption import checkpoint
 from rarecast_models.reading.cell_formats import Shown, shown_by
@@ -66,9 +70,6 @@ def _xlsx_formats(
     file: BinaryIO, name: str, width: int, end: tuple[int, int] | None
 ) -> list[tuple[Shown | None, ...]]:
     """calamine is many times quicker than openpyxl, but does not give number formats."""
-    from openpyxl.reader.excel import ExcelReader
-    from openpyxl.styles.numbers import BUILTIN_FORMATS
-    from openpyxl.xml.functions import fromstring
 
     reader = ExcelReader(Cursor(file), read_only=True, keep_links=False)
     if end is None or "xl/styles.xml" not in reader.valid_files:
@@ -91,7 +92,6 @@ def _xlsx_formats(
 
 def xls_sheets(file: BinaryIO) -> list[Sheet]:
     """calamine reads xls too, but without formats, and with no way to learn its size first."""
-    import xlrd
 
     checkpoint(_XLS_GROWTH * Cursor(file).size)
     try:
@@ -123,7 +123,10 @@ def xls_sheets(file: BinaryIO) -> list[Sheet]:
         numbers, width = range(sheet.nrows), sheet.ncols
 
         def rows() -> Iterator[list[Any]]:
-            found = (list(map(value, sheet.row_types(n), sheet.row_values(n))) for n in numbers)
+            found = (
+                list(map(value, sheet.row_types(n), sheet.row_values(n), strict=True))
+                for n in numbers
+            )
             return (row + [""] * (width - len(row)) for row in found)
 
         def formats() -> Iterator[list[Shown | None]]:

@@ -120,7 +120,7 @@ def damage_reported(kind: str) -> Iterator[None]:
     """Report whatever a library raises on a damaged file, a panic in Rust code included."""
     try:
         yield
-    except (InputError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+    except InputError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit:
         raise
     except BaseException as error:
         raise InputError(

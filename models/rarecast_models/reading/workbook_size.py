@@ -52,7 +52,7 @@ def _blocks(archive: zipfile.ZipFile, name: str) -> Iterator[bytes]:
     yield rest
 
 
-def _text_lengths(archive: zipfile.ZipFile, name: str) -> "array[int]":
+def _text_lengths(archive: zipfile.ZipFile, name: str) -> array[int]:
     lengths, parser = array("q", [0]), expat.ParserCreate()
 
     def count(text: str) -> None:

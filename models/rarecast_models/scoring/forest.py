@@ -36,7 +36,7 @@ class Forest:
         n_classes: int,
         link: str,
         first_class: Sequence[int] | None = None,
-    ) -> "Forest":
+    ) -> Forest:
         nodes, roots = join_nodes(trees)
         first = np.array([0] * len(trees) if first_class is None else first_class, dtype=np.int32)
         return cls(nodes, roots, first, n_classes, link)

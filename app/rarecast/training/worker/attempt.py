@@ -7,7 +7,7 @@ attempt writes to folders of its own, and only the latest can commit anything.
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -36,8 +36,6 @@ from rarecast.training.worker.retry import retry
 from rarecast_models.comparison import Entry
 from rarecast_models.request import MethodChoice
 
-T = TypeVar("T")
-
 SHARE_OF_MEMORY = 0.8
 
 
@@ -60,7 +58,7 @@ def run_job(job_id: str, settings: Settings, db: Database, stopping: threading.E
             log_event("training process died", job=job.id)
 
 
-def _commit(db: Database, change: Callable[[Session], T]) -> T:
+def _commit[T](db: Database, change: Callable[[Session], T]) -> T:
     def once() -> T:
         with db.begin() as session:
             return change(session)

@@ -2,14 +2,11 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from rarecast.infra.errors import ServiceError
 
-T = TypeVar("T")
 
-
-def retry(step: Callable[[], T], codes: tuple[str, ...] = ()) -> T:
+def retry[T](step: Callable[[], T], codes: tuple[str, ...] = ()) -> T:
     """Repeat `step` while the database or the store is down, or it fails with one of `codes`."""
     while True:
         try:

@@ -34,7 +34,7 @@ class Tracking:
     def place_of(self, entity: str) -> int:
         return list(map(fold, self.entities)).index(fold(entity))
 
-    def joined(self, other: "Tracking") -> "Tracking":
+    def joined(self, other: Tracking) -> Tracking:
         """Every position stays as it is, so what has been stored can still be read."""
         entities, values = set(map(fold, self.entities)), set(map(folded, self.values))
         return replace(

@@ -65,7 +65,7 @@ class History:
     case: str
     typical: Floats | None = None
 
-    def only(self, chosen: Sequence[int] | Ints) -> "History":
+    def only(self, chosen: Sequence[int] | Ints) -> History:
         return replace(self, features=tuple(self.features[n] for n in chosen))
 
     @cached_property
@@ -92,7 +92,7 @@ class History:
     def names(self) -> list[str]:
         return [phrase.name for phrase in self.phrases]
 
-    def calculator(self, tracking: Tracking) -> "Calculator":
+    def calculator(self, tracking: Tracking) -> Calculator:
         """`tracking` is that of the events, and covers this model's own."""
         values = list(map(folded, tracking.values))
         # In this order, features of the same values follow one another and share their gathering.

@@ -35,7 +35,7 @@ class Member:
 
 
 def _network(
-    name: str, fit: "partial[CrossFit]", needs: float, is_constructed: bool = False
+    name: str, fit: partial[CrossFit], needs: float, is_constructed: bool = False
 ) -> Member:
     return Member(name, fit, needs, is_constructed, fit.keywords["pieces"])
 
