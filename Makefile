@@ -1,12 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint pins
+.PHONY: run test test-all lint pins
 
 run: .venv/installed
 	$(BIN)/rarecast serve $(ARGS)
 
 test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow" $(ARGS)
+
+test-all: .venv/installed-dev
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: .venv/installed-dev

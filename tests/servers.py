@@ -131,7 +131,7 @@ class Server(Process):
             with suppress(httpx.TransportError):
                 return self.http.get("/health").is_success
 
-        wait_until(answers, pause=0.02)
+        wait_until(answers, pause=0.1)
         return self
 
     def submit(self, table, path="/train", wait=0, headers=None, params=None, **form):

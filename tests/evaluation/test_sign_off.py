@@ -126,9 +126,13 @@ def test_the_cohort_describes_each_class_and_never_a_small_one():
     assert "'rare'" in report.headline
 
 
+# At 2%, each common row stands for 49 cases, so it takes this many to pin a PPV down.
+SAMPLED = blobs(12_000, 12_000, 1.5)
+
+
 @pytest.fixture(scope="module")
 def half_and_half():
-    return fit(blobs(3000, 3000, 1.5), positive_class="rare", **LOGISTIC)
+    return fit(SAMPLED, positive_class="rare", **LOGISTIC)
 
 
 SITE = blobs(19_600, 400, 1.5, seed=1)
@@ -144,11 +148,11 @@ def test_a_version_for_a_prevalence_reports_what_that_site_then_finds(half_and_h
     flagged = np.array([answer["label"] == "rare" for answer in changed.model.predict(SITE)])
     promised = changed.report.metrics.per_class["rare"]
     assert chance_of(changed.model, SITE, "rare").mean() == pytest.approx(0.02, abs=0.002)
-    assert promised.support == 120
+    assert promised.support == 480
     assert promised.ppv == pytest.approx(IS_CASE[flagged].mean(), abs=0.08)
     assert promised.sensitivity == pytest.approx(flagged[IS_CASE].mean(), abs=0.05)
     assert changed.report.decision.met is not False
-    # It still rests on 3,000 real cases.
+    # It still rests on 12,000 real cases.
     assert np.diff(changed.report.intervals.per_class["rare"]["sensitivity"]) < 0.05
     assert changed.report.calibration["rare"].intercept == pytest.approx(0, abs=0.15)
 
@@ -157,7 +161,7 @@ def test_a_prevalence_reaches_gaps_can_be_trained_with_and_can_be_undone(half_an
     changed = with_goal(half_and_half, "f1", None, "rare", {"rare": 0.02})
     empty = [dict.fromkeys(SITE[0])]
     assert chance_of(changed.model, empty, "rare") == pytest.approx(0.02, abs=0.005)
-    direct = fit(blobs(3000, 3000, 1.5), positive_class="rare", prevalence=0.02, **LOGISTIC)
+    direct = fit(SAMPLED, positive_class="rare", prevalence=0.02, **LOGISTIC)
     assert direct.model.predict(SITE[:50]) == changed.model.predict(SITE[:50])
     undone = with_goal(changed, "f1", None, "rare")
     assert undone.model.predict(SITE[:50]) == half_and_half.model.predict(SITE[:50])

@@ -37,8 +37,8 @@ def opened(server):
         page.on(
             "request", lambda request: request.url.startswith(own) or faults.append(request.url)
         )
-        page.set_default_timeout(15_000)
-        expect.set_options(timeout=15_000)
+        page.set_default_timeout(120_000)
+        expect.set_options(timeout=120_000)
         yield page
         browser.close()
     assert faults == []

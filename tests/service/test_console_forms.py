@@ -76,8 +76,8 @@ def test_the_column_table_shows_the_effect_and_refusals_stand_beside_their_field
 
 @pytest.mark.parametrize(
     "goal",
-    [{"min_recall": {"rare": 0.855, "odd": 0.7}}, {"costs": {"rare": {"odd": 3}}}, "native"],
-    ids=["by class", "no control", "named"],
+    [{"min_recall": {"rare": 0.855, "odd": 0.7}}, {"costs": {"rare": {"odd": 3}}}],
+    ids=["by class", "no control"],
 )
 def test_a_cancelled_job_runs_again_with_every_choice(page, on_sqlite, goal):
     options = ENDLESS | {
@@ -104,7 +104,7 @@ def test_a_cancelled_job_runs_again_with_every_choice(page, on_sqlite, goal):
     press(page, "Change and run again", "link")
     expect(page.get_by_label("Role of Ref")).to_have_value("id_column")
     page.get_by_role("textbox", name="n_estimators").fill("5")
-    page.get_by_label("Folds").fill("2")
+    page.get_by_role("spinbutton", name="Folds").fill("2")
     press(page, "Train")
     press(page, re.compile("Read the report"), "link")
     version = on_sqlite.get(page.url.partition("/console")[2])

@@ -51,6 +51,7 @@ def fitting_child(server):
     return max(server.family(), key=lambda process: len(process.parents()))
 
 
+@pytest.mark.slow
 def test_the_first_start_makes_a_key_and_the_demo_finds_it(tmp_path):
     with Server(tmp_path, api_key=None, data_dir=tmp_path / "my data") as server:
         key_file = server.data_dir / "api-key"

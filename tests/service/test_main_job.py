@@ -66,6 +66,11 @@ def test_the_report_has_the_promised_fields(server, thyroid):
     metrics = thyroid["metrics"]
     for of_class in metrics["per_class"].values():
         assert set(of_class) == {
+            "sensitivity",
+            "ppv",
+            "npv",
+            "positive_likelihood_ratio",
+            "negative_likelihood_ratio",
             "support",
             "precision",
             "recall",

@@ -80,7 +80,7 @@ def in_the_console(server, record):
     token = re.search(r'name="csrf" value="(\w+)"', server.http.get(path).text)[1]
     values = [record[feature["name"]] for feature in names]
     page = server.http.post(path, data={"csrf": token, "values": values}).text
-    return float(re.search(r'fraud</th><td><progress [^>]* value="([^"]+)"', page)[1])
+    return float(re.search(r'fraud</th>.*?<data value="([^"]+)"', page)[1])
 
 
 @settings(seeded, max_examples=25)

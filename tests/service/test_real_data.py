@@ -21,10 +21,12 @@ def as_file(rows):
     return rows.to_csv(index=False).encode()
 
 
+@pytest.mark.slow
 def test_smote_finds_the_rare_thyroid_classes(service):
     assert np.mean(list(average_precisions(service, "smote", "thyroid_ann"))) >= 0.97
 
 
+@pytest.mark.slow
 def test_the_defaults_are_sound_on_all_of_the_card_payments(service):
     table = suite.data_file("creditcard").read_bytes()
     shuffled = service.train(table, "creditcard", "target", validation="stratified")

@@ -62,21 +62,21 @@ def test_a_signed_version_runs_elsewhere_with_equal_scores_and_its_report(on_sql
 
 
 def test_a_kept_evaluation_is_replaced_by_no_other_and_can_be_removed(server):
-    quick_version(server, "tested")
-    form = {"params": {"model": "tested"}, "keep_as": "Leeds"}
+    quick_version(server, "kept-test")
+    form = {"params": {"model": "kept-test"}, "keep_as": "Leeds"}
     for _ in range(2):
         server.submit(ELSEWHERE, "/evaluate", **form).raise_for_status()
     assert_problem(server.submit(TABLE, "/evaluate", **form), 409, "evaluation_exists")
-    removed = server.http.patch("/models/tested/versions/1", json={"remove_evaluation": "Leeds"})
+    removed = server.http.patch("/models/kept-test/versions/1", json={"remove_evaluation": "Leeds"})
     assert removed.json()["external_evaluations"] == {}
 
 
 def test_scopes_and_a_bundle_that_holds_rows(server):
-    quick_version(server, "plain")
+    quick_version(server, "no-rows")
     server.train(TABLE, "near", "y", "ded_knn", folds=2)
-    trainer, files = key_for(server, "train"), {"file": export(server, "plain").content}
-    assert trainer.get("/models/plain/versions/1/export").status_code == 200
-    assert_problem(key_for(server, "predict").get("/models/plain/versions/1/export"), 403)
+    trainer, files = key_for(server, "train"), {"file": export(server, "no-rows").content}
+    assert trainer.get("/models/no-rows/versions/1/export").status_code == 200
+    assert_problem(key_for(server, "predict").get("/models/no-rows/versions/1/export"), 403)
     assert_problem(trainer.get("/models/near/versions/1/export"), 403)
     assert_problem(trainer.post("/models/other/import", files=files), 403)
     headers = export(server, "near").headers
@@ -96,11 +96,11 @@ def test_a_bad_bundle_is_refused_and_leaves_nothing(server):
 
 
 def test_a_version_for_another_target_says_so(server):
-    quick_version(server, "mixed")
+    quick_version(server, "two-targets")
     table = as_csv([row | {"z": "uv"[n % 2]} for n, row in enumerate(ROWS)])
-    version = server.train(table, "mixed", "z", "c45", folds=2)
+    version = server.train(table, "two-targets", "z", "c45", folds=2)
     assert version["warnings"][0]["code"] == "other_target"
-    rules = [own["rule"] for own in server.get("/models/mixed/versions")]
+    rules = [own["rule"] for own in server.get("/models/two-targets/versions")]
     assert [(rule["target"], rule["goal"]) for rule in rules] == [("z", "f1"), ("y", "f1")]
 
 

@@ -11,6 +11,12 @@ PEOPLE = [row | {"Gender": "FM"[n % 2], "site": "xyz"[n % 3]} for n, row in enum
 FORM = {"name": "whole", "target": "y", "method": "none"}
 
 
+@pytest.fixture(scope="module")
+def server(on_sqlite):
+    """Nothing here depends on the database."""
+    return on_sqlite
+
+
 @pytest.fixture(scope="module", autouse=True)
 def model(server):
     quick_version(server, "whole", as_csv(PEOPLE), ignore=["Gender"])
@@ -18,7 +24,7 @@ def model(server):
 
 @pytest.mark.parametrize("path", ["/train", "/datasets", "/evaluate?model=whole"])
 def test_a_second_file_is_part_of_the_table(server, path):
-    files = [("file", ("a.csv", TABLE)), ("file", ("b.csv", as_csv(ROWS[:7])))]
+    files = [("file", ("a.csv", as_csv(PEOPLE))), ("file", ("b.csv", as_csv(PEOPLE[:7])))]
     answer = server.http.post(path, files=files, data=FORM if path == "/train" else {}).json()
     table = server.get(f"/datasets/{answer['dataset']}") if path == "/train" else answer
     assert table["rows"] == len(ROWS) + 7

@@ -105,8 +105,9 @@ class Connection(HttpToolsProtocol):
         if self.transport.get_write_buffer_size():
             return "read"
         if cycle is None or cycle.response_complete:
-            # Between requests, uvicorn has a timer of its own until the next byte comes.
-            return None if self.timeout_keep_alive_task else "head"
+            # Between requests, uvicorn has a timer of its own. A new head brings a new scope.
+            is_between = cycle is not None and self.scope is cycle.scope
+            return None if is_between and self.timeout_keep_alive_task else "head"
         is_asked = not (cycle.waiting_for_100_continue or self.flow.read_paused)
         return "body" if cycle.more_body and is_asked else None
 

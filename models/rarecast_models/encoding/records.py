@@ -113,7 +113,7 @@ class RecordReader:
         for cells in records:
             flat += cells[:numbers]
             if codes:
-                flat += map(dict.get, codes, cells[numbers:], unread, strict=False)
+                flat += map(dict.get, codes, cells[numbers:], unread)  # noqa: B912 (hot path)
         return flat
 
     def _rows(self, records: Sequence[Sequence[Any]], flat: list[Any], first: int) -> Rows:

@@ -174,7 +174,7 @@ def _shift(expected: Ints, seen: Ints) -> Shift:
     before, after = (c[used] / c.sum() + floor for c in (expected, seen))
     psi = float(np.sum((after - before) * np.log(after / before)))
     # With no drift, PSI times the effective size is about chi-squared; allow five deviations.
-    freedom = max(used.sum() - 1, 1)
+    freedom = max(int(used.sum()) - 1, 1)
     chance = (freedom + 5 * np.sqrt(2 * freedom)) * (1 / expected.sum() + 1 / seen.sum())
     return Shift(psi=psi, drifted=psi > max(PSI_LIMIT, chance))
 

@@ -36,7 +36,7 @@ class Replicates:
 def bootstrap(scored: Scored, most: int = 400) -> Replicates:
     rows = len(scored.labels)
     groups = None if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
-    units = rows if groups is None else groups.max() + 1
+    units = rows if groups is None else int(groups.max()) + 1
     count = int(np.clip(1e8 / scored.probabilities.size, FEWEST_RESAMPLES, most))
     rng, draws = np.random.default_rng(0), []
     for _ in range(count):

@@ -148,7 +148,7 @@ def _joined(sample: Sample, more: Ints) -> Sample | None:
         return replace(sample, groups=more)
     groups = group_numbers(sample)
     linked = _linked(groups, more)
-    allowed = max(LARGEST_GROUP * len(sample), 2 * np.bincount(groups).max())
+    allowed = max(LARGEST_GROUP * len(sample), 2 * int(np.bincount(groups).max()))
     return replace(sample, groups=linked) if np.bincount(linked).max() <= allowed else None
 
 

@@ -88,7 +88,7 @@ def _forward(
 
 @kernel
 def _backward(
-    flat: Singles, gradient: Singles, values: list[Singles], error: Singles, boost: float
+    flat: Singles, gradient: Singles, values: list[Singles], error: Singles, boost: np.float32
 ) -> None:
     """`boost` is the factor by which dropout raised the units that it kept."""
     at = len(flat)

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import xlogy
 
-from rarecast_models.arrays import Floats, Ints
+from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.cells.categories import Levels
 from rarecast_models.cells.words import occurrences
 from rarecast_models.evaluation.plan import Plan
@@ -37,7 +37,8 @@ def with_words(task: Task, table: Table, features: Features) -> tuple[Plan, Feat
     def chosen(number: int) -> Ints:
         evidence = _evidence(every[rows := task.rows_of(number)], sample.labels[rows])
         best = np.argsort(-evidence, kind="stable")[:most]
-        return np.sort(best[evidence[best] > LEAST_EVIDENCE * (len(sample.classes) - 1) ** 0.5])
+        is_clear: Bools = evidence[best] > LEAST_EVIDENCE * (len(sample.classes) - 1) ** 0.5
+        return np.sort(best[is_clear])
 
     used = np.unique(np.concatenate(by_fit := task.map(chosen)))
     matrix = np.hstack([sample.matrix, every[:, used].toarray()])

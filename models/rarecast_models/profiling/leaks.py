@@ -59,7 +59,7 @@ def find_pattern(column: TypedColumn, labels: Levels) -> Pattern | None:
         counts = np.bincount(labels.codes[rows & labelled], minlength=len(labels.names))
         for classes, cases in kinds:
             hits, total = counts[classes].sum(), labels.counts[classes].sum()
-            purity, coverage = hits / max(counts.sum(), 1), hits / total
+            purity, coverage = hits / max(int(counts.sum()), 1), hits / total
             # Where the classes are of like size, ordinary features are this pure.
             suspect = (
                 purity >= max(_SUSPECT[0], 4 * total / labelled.sum()) or purity >= _CERTAIN[0]
@@ -117,8 +117,8 @@ def gives_label_away(values: Floats, labels: Ints, ordered: bool) -> bool:
     if rare < _FEWEST_RARE:
         return False
     _, groups = np.unique(values, return_inverse=True)
-    table = np.bincount(groups * len(totals) + labels, minlength=(groups.max() + 1) * len(totals))
-    table = table.reshape(-1, len(totals))
+    cells = np.bincount(groups * len(totals) + labels, minlength=(groups.max() + 1) * len(totals))
+    table = cells.reshape(-1, len(totals))
     sizes, winners = table.sum(axis=1), table.argmax(axis=1)
     wrong = len(labels) - table.max(axis=1).sum()
     # A value seen once fits its label trivially, so it earns nothing unless it lies in a range.

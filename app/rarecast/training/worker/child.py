@@ -67,7 +67,7 @@ def run_in_child(
             with suppress(psutil.NoSuchProcess):
                 child.kill()
             process.join()
-    except (EOFError, BrokenPipeError, psutil.NoSuchProcess) as error:
+    except (EOFError, ConnectionError, psutil.NoSuchProcess) as error:
         raise DiedError from error
     finally:
         receiver.close()
