@@ -30,7 +30,7 @@ def fit(rows, method, parameters=None, options=None):
 
 
 def warm_up(method):
-    """Compiling and loading kernels is not fitting. Forked processes keep what is loaded."""
+    """Compiling and loading kernels is not fitting."""
     fit(suite.load("horse_colic"), method)
 
 

@@ -1,9 +1,12 @@
 import os
+import re
 import shutil
 
 import pytest
 
 from tests.servers import Bucket, Postgres, postgres_folder
+
+ALWAYS_ON_POSTGRESQL = ("main_job", "decision_log", "deletion", "migrations", "features_equal")
 
 
 @pytest.fixture(scope="session")
@@ -28,3 +31,12 @@ def pytest_sessionfinish(session):
     if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nCI allows no skipped test.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` runs a test on both databases only where their SQL differs most."""
+    for item in items:
+        both = re.search(r"[\[-]postgresql[]-]", item.name)
+        if both and not any(part in item.nodeid for part in ALWAYS_ON_POSTGRESQL):
+            item.add_marker(pytest.mark.slow)

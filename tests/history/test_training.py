@@ -54,7 +54,7 @@ def test_every_method_trains_on_history(method):
     assert trained.model.predict(rows[:30], reasons=1)[-1]["reasons"]
 
 
-@pytest.mark.parametrize("by_time", [True, False])
+@pytest.mark.parametrize("by_time", [True, pytest.param(False, marks=pytest.mark.slow)])
 def test_random_labels_give_chance(by_time):
     rows = ROWS[:5000] if by_time else stays(120, noise=25)
     options = HISTORY if by_time else {"entity_columns": ["patient_id"], "time_column": "hour"}
@@ -75,6 +75,7 @@ def test_a_wide_table_keeps_few_features_and_the_right_ones(monkeypatch):
     assert report.importance[0].feature in report.history.features
 
 
+@pytest.mark.slow
 def test_labels_are_used_only_with_a_delay_and_unlabelled_rows_are_history():
     options = HISTORY | {"time_gap": 0}
     assert not any("label" in name for name in fitted(ROWS, **options).report.history.features)

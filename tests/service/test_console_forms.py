@@ -107,6 +107,7 @@ def test_a_cancelled_job_runs_again_with_every_choice(page, on_sqlite, goal):
     page.get_by_role("spinbutton", name="Folds").fill("2")
     press(page, "Train")
     press(page, re.compile("Read the report"), "link")
+    page.get_by_role("heading", name="Confusion matrix").wait_for()
     version = on_sqlite.get(page.url.partition("/console")[2])
     changed = {"parameters": {"estimator": "forest", "n_estimators": 5}, "folds": 2}
     assert version["options"] == options | changed | {"id_column": "Ref"}
@@ -239,7 +240,7 @@ def test_lists_page_apart_large_files_are_refused_in_words_and_an_outage_shows(t
         expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
 
 
-@pytest.mark.parametrize("route", ["train", "evaluate"])
+@pytest.mark.parametrize("route", ["train", pytest.param("evaluate", marks=pytest.mark.slow)])
 def test_the_forms_in_the_api_docs_work_as_they_are_filled_in(page, on_sqlite, route):
     quick_version(on_sqlite, "documented")
     page.goto("/docs")

@@ -222,6 +222,7 @@ def test_deleting_the_data_set_takes_its_rows_out(server, name, local):
     assert scores(server, name, NEW[200:300]) == by_training_code(local, NEW[:300], 100)[1]
 
 
+@pytest.mark.slow
 def test_a_request_that_would_pass_the_memory_limit_is_refused(tmp_path):
     with Server(tmp_path, history_memory_bytes=100_000) as server:
         server.train(as_csv(PAST), "cards", "outcome", **OPTIONS)

@@ -127,6 +127,7 @@ def test_it_starts_twice_and_works_through_pgbouncer(tmp_path, postgres):
             assert locks.fetchall() == []
 
 
+@pytest.mark.slow
 def test_each_worker_keeps_its_own_jobs_at_once(tmp_path):
     with (
         Server(tmp_path, "api") as server,
@@ -157,6 +158,7 @@ def test_deleting_beside_a_backup_waits_for_nobody_and_is_wiped_after_it(tmp_pat
         assert wait_until(lambda: not holds_text(), seconds=30)
 
 
+@pytest.mark.slow
 def test_a_wrong_key_or_bucket_is_named_and_logged(tmp_path, bucket):
     wrong_key = bucket.env | {"AWS_SECRET_ACCESS_KEY": "not-the-secret"}
     with Server(tmp_path, "api", storage_url="s3://rarecast/x", env=wrong_key) as server:

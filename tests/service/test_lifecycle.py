@@ -84,6 +84,7 @@ def test_after_kill_9_scores_are_the_same_and_the_job_finishes(tmp_path, request
         wait_until(lambda: len(stored_files(server)) == 2 + 2 * 2)
 
 
+@pytest.mark.slow
 def test_no_process_outlives_the_server_and_stopping_requeues_the_job(tmp_path):
     with Server(tmp_path, job_max_crashes=1) as server:
         quick_version(server, "counts")
@@ -133,6 +134,7 @@ def test_limits_fail_one_job_and_harm_no_other(tmp_path):
             assert_problem(server.submit(table, "/datasets"), 413)
 
 
+@pytest.mark.slow
 def test_time_and_memory_limits_and_a_failing_entry(tmp_path):
     with Server(tmp_path, "api") as server:
         quick = {"name": "q", "target": "y", "method": "none", "options": QUICK}

@@ -13,6 +13,7 @@ FORM = {"name": "steady", "target": "y", "method": "none", "options": QUICK}
 
 
 @pytest.mark.usefixtures("postgres")
+@pytest.mark.slow
 def test_loaded_models_outlive_outages_and_everything_recovers(tmp_path, bucket):
     with Postgres() as database:
         shared = {

@@ -8,7 +8,7 @@ from benchmarks.over_http import average_precisions
 from tests.servers import Server
 from tests.shared_data import needs_shared
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")
@@ -21,12 +21,10 @@ def as_file(rows):
     return rows.to_csv(index=False).encode()
 
 
-@pytest.mark.slow
 def test_smote_finds_the_rare_thyroid_classes(service):
     assert np.mean(list(average_precisions(service, "smote", "thyroid_ann"))) >= 0.97
 
 
-@pytest.mark.slow
 def test_the_defaults_are_sound_on_all_of_the_card_payments(service):
     table = suite.data_file("creditcard").read_bytes()
     shuffled = service.train(table, "creditcard", "target", validation="stratified")

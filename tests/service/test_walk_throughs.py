@@ -23,6 +23,8 @@ def test_the_readme_and_both_walk_throughs(tmp_path):
     (tmp_path / ".venv").symlink_to(sys.prefix)
     with Server(tmp_path, api_key=None, data_dir=tmp_path / "rarecast-data") as server:
         script = "".join(map(commands, ("README.md", "docs/fraud.md", "docs/thyroid.md")))
+        # The README has run the demo already.
+        script = script.replace("\nrarecast demo --save demo", "")
         script = STRICT + script.replace("localhost:8000", f"127.0.0.1:{server.port}")
         env = {k: v for k, v in server.env.items() if k != "RARECAST_DATA_DIR"} | {
             "RARECAST_URL": server.url

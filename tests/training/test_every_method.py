@@ -31,12 +31,26 @@ CASES = [pytest.param((name, SMALL.get(name, {})), id=name) for name in METHODS]
 CASES.append(pytest.param(("c45_sampling", {"estimator": "lightgbm"}), id="c45_sampling-lightgbm"))
 
 
-@pytest.fixture(params=CASES)
-def train(request):
-    method, parameters = request.param
+def trainer(method, parameters):
     return lambda rows, **options: fit(
         rows, method, parameters=parameters, **{"folds": 3} | options
     )
+
+
+def slow_unless_own(case):
+    """The library's samplers share one path here, so `make test` takes only SMOTE of them."""
+    is_own = case.id in ("auto", "smote", *PUBLISHED)
+    return case if is_own else pytest.param(*case.values, id=case.id, marks=pytest.mark.slow)
+
+
+@pytest.fixture(params=list(map(slow_unless_own, CASES)))
+def train(request):
+    return trainer(*request.param)
+
+
+@pytest.fixture(params=CASES)
+def train_each(request):
+    return trainer(*request.param)
 
 
 @pytest.mark.parametrize("rare", [1, 2, 5, 7])
@@ -66,8 +80,8 @@ def test_a_table_of_categories_with_a_gap(train):
     assert model.predict(new[1:]) == model.predict(new)[1:]
 
 
-def test_noise_reports_chance(train):
-    report = train(blobs(1960, 40, distance=0)).report
+def test_noise_reports_chance(train_each):
+    report = train_each(blobs(1960, 40, distance=0)).report
     assert 0.35 < report.metrics.per_class["rare"].roc_auc < 0.65
     assert report.metrics.average_precision < 0.08
 
@@ -117,8 +131,8 @@ def plain_types(value):
     return {type(value)}.union(*map(plain_types, inner))
 
 
-def test_only_neighbour_models_hold_rows_and_they_say_so(train):
-    trained = train(blobs(300, 30))
+def test_only_neighbour_models_hold_rows_and_they_say_so(train_each):
+    trained = train_each(blobs(300, 30))
     is_neighbours = (
         trained.report.method in ("ksid", "ded_knn")
         or trained.report.parameters.get("estimator") == "knn"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from rarecast_models.learners.fit import COMMON_ROWS, Fit, Prepared, Run, thinne
 from rarecast_models.sample import Sample
 from rarecast_models.scoring.constructed import Constructed
 from rarecast_models.scoring.scorer import Scorer
-lazy from rarecast_models.learners.construction.fitting import FittedConstruction
+
+if TYPE_CHECKING:
+    from rarecast_models.learners.construction.fitting import FittedConstruction
 
 ROWS_AT_ONCE = 20_000
 
