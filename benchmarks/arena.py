@@ -7,7 +7,6 @@ each on one thread, and the CPU time includes reading and the report.
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -64,8 +63,7 @@ def main():
     parser.add_argument("names", nargs="*", default=list(tables().index))
     parser.add_argument("--effort", default="default")
     arguments = parser.parse_args()
-    quality.warm_up("auto")
-    with ProcessPoolExecutor(2) as pool:
+    with quality.warm_pool("auto") as pool:
         results = pool.map(partial(run, {"effort": arguments.effort}), arguments.names)
         ours = pd.DataFrame(results, index=arguments.names)
     table, ours["rank"] = standings(ours)

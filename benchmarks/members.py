@@ -10,7 +10,6 @@ networks or symmetric trees. Those get the same folds, features, sizes and early
 import argparse
 import io
 import time
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -206,8 +205,7 @@ def main():
     parser.add_argument("names", nargs="*", default=list(arena.tables().index))
     parser.add_argument("--effort", default="default")
     arguments = parser.parse_args()
-    quality.warm_up("auto")
-    with ProcessPoolExecutor(2) as pool:
+    with quality.warm_pool("auto") as pool:
         changes = pd.concat(pool.map(partial(run, arguments.effort), arguments.names))
     ways = {"auc_points": "mean", "log_loss_percent": "mean", "worse_on": "sum", "cpu_s": "sum"}
     print("Changes from the whole blend. A point of ROC AUC is 0.001.")

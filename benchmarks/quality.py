@@ -29,9 +29,9 @@ def fit(rows, method, parameters=None, options=None):
     return trained, time.process_time() - started
 
 
-def warm_up(method):
-    """Compiling and loading kernels is not fitting."""
-    fit(suite.load("horse_colic"), method)
+def warm_pool(method):
+    """Two processes that have loaded their kernels, which is no part of fitting."""
+    return ProcessPoolExecutor(2, initializer=fit, initargs=(suite.load("horse_colic"), method))
 
 
 def scores(truth, labels, probabilities, classes):
@@ -66,10 +66,9 @@ def main():
     parser.add_argument("--method", default="auto")
     parser.add_argument("--splits", type=int, default=3)
     arguments = parser.parse_args()
-    warm_up(arguments.method)
     peers = pd.read_csv(suite.SHARED / "suite" / "peers.tsv", sep="\t")
     peers = peers[peers["data"].isin(arguments.names)]
-    with ProcessPoolExecutor(2) as pool:
+    with warm_pool(arguments.method) as pool:
         run = partial(run_file, method=arguments.method, splits=arguments.splits)
         ours = pd.DataFrame(pool.map(run, arguments.names), index=arguments.names)
     ours["ap_over_autogluon"] = (

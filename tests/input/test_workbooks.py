@@ -176,7 +176,10 @@ def test_serial_dates_are_dates_in_a_column_of_dates():
 
 def test_other_numbers_of_that_size_stay_numbers():
     serials = [45322, 45331, 45285, 45352] * 3
-    assert column(read(with_column(serials, "salary")), "salary").type == "number"
+    unsure = read(with_column(serials, "seen"))
+    assert column(unsure, "seen").type == "number"
+    assert "'seen'" in warning(unsure, "dates_as_numbers")
+    assert not warning(read(with_column([21000, 45322, 61000] * 3, "salary")), "dates_as_numbers")
     assert column(read(with_column(serials, "date"), numeric=["date"]), "date").type == "number"
     with refused("not_a_date", "9999"):
         score_matrix(

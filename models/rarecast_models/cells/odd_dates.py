@@ -11,7 +11,7 @@ Century = Literal["", "past", "future"]
 
 # 1927 to 2099. Smaller numbers are more likely years, or codes for a gap such as 9999.
 FIRST_SERIAL, LAST_SERIAL = 10_000, 73_050
-_SERIAL_ZERO = datetime(1899, 12, 30)
+_SERIAL_ZERO, _SERIAL_1970 = datetime(1899, 12, 30), 25_569
 _YEAR, _CENTURY = 365.25 * DAY, 36_525 * DAY
 _YEAR_1960, _YEAR_2000 = -3653 * DAY, 10_957 * DAY
 
@@ -24,6 +24,12 @@ def number_as_date(number: float) -> str | None:
     is_digits = number.is_integer() and (19e6 < number < 22e6 or 19e12 < number < 22e12)
     layout = "{}{}{}{}-{}{}-{}{}" + "T{}{}:{}{}:{}{}" * (number > 1e12)
     return layout.format(*str(int(number))) if is_digits else None
+
+
+def are_recent_serials(low: float, high: float) -> bool:
+    """Few measurements keep within so narrow a band: from 2000 to a year from now."""
+    first, last = (moment / DAY + _SERIAL_1970 for moment in (_YEAR_2000, time() + _YEAR))
+    return first <= low < high <= last
 
 
 def choose_century(seconds: Floats, is_birth: bool) -> Century:

@@ -8,7 +8,7 @@ import numpy as np
 from rarecast_models.arrays import Floats
 from rarecast_models.cells.categories import Levels
 from rarecast_models.cells.numbers import Numeral, missing_numbers
-from rarecast_models.cells.odd_dates import FIRST_SERIAL, LAST_SERIAL
+from rarecast_models.cells.odd_dates import FIRST_SERIAL, LAST_SERIAL, are_recent_serials
 from rarecast_models.cells.plain_numbers import UNSURE, marks_shown
 from rarecast_models.cells.text import NOTHING_WORDS, key_of, shown
 from rarecast_models.encoding.columns import CategoryColumn, Column, NumberColumn, TextColumn
@@ -123,7 +123,8 @@ def _number_warnings(
         warnings.append(Notice("unit_removed", message))
     # Such as a count of days from SAS or R, or 20240131 beside a code for a gap.
     serial = spec.low > FIRST_SERIAL and spec.high < LAST_SERIAL
-    if named_as_date(raw.name) and (serial or 19e6 < spec.median < 22e6):
+    by_name = named_as_date(raw.name) and (serial or 19e6 < spec.median < 22e6)
+    if by_name or are_recent_serials(spec.low, spec.high):
         message = (
             f"Column {name} was read as numbers, though they look like dates. Write them as "
             "2024-01-31 for the weekday and the month to become features."
