@@ -16,12 +16,6 @@ from tests.service.calls import ROWS, quick_version
 PATIENTS = synthetic.thyroid(25, seed=4)
 
 
-@pytest.fixture(scope="module")
-def server(on_sqlite):
-    """Nothing here depends on the database."""
-    return on_sqlite
-
-
 def auth():
     # A new dictionary each time, since the client adds its own headers to it.
     return {"Authorization": f"Bearer {KEY}"}

@@ -17,12 +17,6 @@ CSV = {"Content-Type": "text/csv"}
 pytestmark = pytest.mark.usefixtures("thyroid")
 
 
-@pytest.fixture(scope="module")
-def server(on_sqlite):
-    """Nothing here depends on the database."""
-    return on_sqlite
-
-
 def post(server, body, headers=None, **params):
     content = body if isinstance(body, bytes) else json.dumps(body)
     return server.http.post(

@@ -11,12 +11,6 @@ PEOPLE = [row | {"Gender": "FM"[n % 2], "site": "xyz"[n % 3]} for n, row in enum
 FORM = {"name": "whole", "target": "y", "method": "none"}
 
 
-@pytest.fixture(scope="module")
-def server(on_sqlite):
-    """Nothing here depends on the database."""
-    return on_sqlite
-
-
 @pytest.fixture(scope="module", autouse=True)
 def model(server):
     quick_version(server, "whole", as_csv(PEOPLE), ignore=["Gender"])

@@ -23,7 +23,6 @@ class ScopeChoice(StrEnum):
 
 
 def _commit[T](change: Callable[[Session], T]) -> T:
-
     with local_settings() as settings:
         if settings.database_url is None and not settings.data_dir.exists():
             fail(f"There is no data folder {settings.data_dir}. Set RARECAST_DATA_DIR.")
@@ -36,7 +35,6 @@ def create(
     name: str, scope: Annotated[list[ScopeChoice], typer.Option(help="May be given several times.")]
 ) -> None:
     """Make a key and print it. It cannot be shown again."""
-
     scopes: list[Any] = [choice.value for choice in scope]
     key, secret = _commit(lambda session: keys.create(session, keys.LOCAL_ACTOR, name, scopes))
     typer.echo(f"Created key {key.id}:", err=True)
@@ -46,7 +44,6 @@ def create(
 @app.command("list")
 def list_keys() -> None:
     """Show each key's id, scopes and name."""
-
     for key in _commit(lambda session: keys.listing(session, Window(limit=2**31 - 1))).items:
         state = "revoked" if key.revoked_at else ",".join(key.scopes)
         typer.echo(f"{key.id:24}  {state:23}  {key.name}")
@@ -55,6 +52,5 @@ def list_keys() -> None:
 @app.command()
 def revoke(key_id: str) -> None:
     """Revoke a key by its id."""
-
     _commit(lambda session: keys.revoke(session, keys.LOCAL_ACTOR, key_id))
     typer.echo(f"Revoked key {key_id}.")

@@ -69,7 +69,6 @@ def worker(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> No
 @app.command()
 def migrate() -> None:
     """Bring the database up to date. The other commands do this too as they start."""
-
     with local_settings() as settings:
         migrate_database(settings)
     typer.echo("The database is up to date.")
@@ -78,13 +77,11 @@ def migrate() -> None:
 @app.command("compile")
 def compile_ahead() -> None:
     """Compile the numeric kernels now. Otherwise each compiles at its first use."""
-
     for method in compile_kernels():
         typer.echo(f"Compiled {method}.")
 
 
 def _prepare(settings: Settings) -> None:
-
     set_up_logging()
     migrate_database(settings, then=set_first_key)
     # uvicorn raises the signal again once it has drained; ending normally lets us clean up.
