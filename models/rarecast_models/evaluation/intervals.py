@@ -7,12 +7,14 @@ import numpy as np
 from pydantic import BaseModel
 
 from rarecast_models.arrays import Floats
-from rarecast_models.evaluation.metrics import Figures, Scored, figures
+from rarecast_models.evaluation.metrics import Figures, Scored, figures, resampled_figures
 from rarecast_models.evaluation.wilson import Z, wilson
 
 Interval = tuple[float, float]
 
 FEWEST_RESAMPLES = 100
+# Resamples are taken together, as many as make this many weights: 64 MB.
+_WEIGHTS_AT_ONCE = 8_000_000
 
 # A random byte looked up here is a Poisson(1) count, many times quicker than drawing one.
 _POISSON = np.searchsorted(
@@ -38,18 +40,18 @@ def bootstrap(scored: Scored, most: int = 400) -> Replicates:
     groups = None if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
     units = rows if groups is None else int(groups.max()) + 1
     count = int(np.clip(1e8 / scored.probabilities.size, FEWEST_RESAMPLES, most))
-    rng, draws = np.random.default_rng(0), []
-    for _ in range(count):
+    rng, step, parts = np.random.default_rng(0), max(_WEIGHTS_AT_ONCE // rows, 1), []
+    for done in range(0, count, step):
+        shape = units, min(step, count - done)
         if scored.weights is None:
-            weights = _POISSON.take(np.frombuffer(rng.bytes(units), np.uint8))
+            weights = _POISSON[rng.integers(256, size=shape, dtype=np.uint8)]
         else:
-            weights = rng.poisson(scored.weights).astype(np.float64)
-        draws.append(
-            figures(scored, scored.reweighted(weights if groups is None else weights[groups]))
-        )
+            weights = rng.poisson(scored.weights[:, None], shape).astype(np.float64)
+        of_rows = weights if groups is None else weights[groups]
+        parts.append(resampled_figures(scored, scored.reweighted(of_rows)))
     per_class, overall = (
-        {metric: np.array([draw[part][metric] for draw in draws]) for metric in draws[0][part]}
-        for part in (0, 1)
+        {metric: np.hstack([part[kind][metric] for part in parts]).T for metric in parts[0][kind]}
+        for kind in (0, 1)
     )
     return Replicates(per_class, overall)
 
@@ -64,7 +66,7 @@ def percentile_interval(replicates: Floats) -> Interval | None:
 
 def intervals(scored: Scored, replicates: Replicates) -> Intervals:
     """Resampling five cases, all caught, always catches all. So Wilson's interval is a floor."""
-    per_class, overall = figures(scored, scored.counts)
+    per_class, overall = figures(scored)
     confusion = scored.confusion(scored.tested)
     found = Intervals(
         per_class={

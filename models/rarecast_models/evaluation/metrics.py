@@ -11,6 +11,7 @@ from rarecast_models.arrays import Bools, Floats, Ints
 from rarecast_models.errors import Notice
 from rarecast_models.evaluation.classes import Classes
 from rarecast_models.evaluation.ranking import Ranking
+from rarecast_models.kernels.compiling import kernel
 
 Figures = dict[str, Floats]
 
@@ -80,10 +81,12 @@ class Scored:
 
     @property
     def counts(self) -> Floats:
-        return self.reweighted(self.tested)
+        return self.reweighted(self.tested[:, None])[:, 0]
 
     def reweighted(self, counts: Floats) -> Floats:
-        return counts if self.class_weights is None else counts * self.class_weights[self.labels]
+        """`counts` has a column per resample."""
+        weights = self.class_weights
+        return counts if weights is None else counts * weights[self.labels, None]
 
     def take(self, rows: Bools) -> Scored:
         return replace(
@@ -129,24 +132,41 @@ class Scored:
         halves = 2 if len(self.classes.names) == 2 else 1
         return np.array([-np.log(np.maximum(right, 1e-15)), np.maximum(squares, 0) / halves])
 
-    @cached_property
-    def cells(self) -> Ints:
-        return self.labels * len(self.classes.names) + self.decided
-
     def confusion(self, weights: Floats | None = None) -> Floats:
-        size, weights = len(self.classes.names), self.counts if weights is None else weights
-        return np.bincount(self.cells, weights, size * size).reshape(size, size).astype(np.float64)
+        weights = self.counts if weights is None else weights
+        return self.confusions(weights[:, None])[:, :, 0]
+
+    def confusions(self, weights: Floats) -> Floats:
+        """The last axis of `weights` and of the result is the resamples."""
+        size = len(self.classes.names)
+        found = np.zeros((size * size, weights.shape[1]))
+        _add_rows(found, self.labels.astype(np.int64) * size + self.decided, weights)
+        return found.reshape(size, size, -1)
 
 
-def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
-    """Return the per-class and the overall metrics, counting each row `weights` times."""
-    confusion = scored.confusion(weights)
-    hits, support, alerts = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    total, rare = support.sum(), scored.classes.rare
-    precision_area, roc_area = np.array(
-        [_areas(parts, weights) for parts in scored.area_rankings]
-    ).T
+@kernel
+def _add_rows(totals: Floats, cells: Ints, weights: Floats) -> None:
+    for row, cell in enumerate(cells):
+        for r in range(weights.shape[1]):
+            totals[cell, r] += weights[row, r]
+
+
+def figures(scored: Scored) -> tuple[Figures, Figures]:
+    """Return the per-class and the overall metrics."""
+    per_class, overall = resampled_figures(scored, scored.counts[:, None])
+    return {m: v[:, 0] for m, v in per_class.items()}, {m: v[0] for m, v in overall.items()}
+
+
+def resampled_figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
+    """Count each row `weights` times. The last axis of it and of each figure is the resamples."""
+    confusion = scored.confusions(weights)
+    hits, support, alerts = confusion.diagonal().T, confusion.sum(axis=1), confusion.sum(axis=0)
+    total, rare = support.sum(axis=0), scored.classes.rare
     with np.errstate(divide="ignore", invalid="ignore"):
+        precision_area, roc_area = np.stack(
+            [_mean(np.array([r.areas(weights) for r in parts])) for parts in scored.area_rankings],
+            axis=1,
+        )
         recall = hits / support
         f1 = np.where(support > 0, 2 * hits / (support + alerts), np.nan)
         others = total - support
@@ -166,15 +186,16 @@ def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
             "negative_likelihood_ratio": (1 - recall) * others / cleared,
         }
         # A mean over the classes says nothing when the rows hold only one.
-        several = 1.0 if np.count_nonzero(support) > 1 else np.nan
-        spread = (total**2 - alerts @ alerts) * (total**2 - support @ support)
+        several = np.where(np.count_nonzero(support, axis=0) > 1, 1.0, np.nan)
+        spread = (total**2 - (alerts**2).sum(axis=0)) * (total**2 - (support**2).sum(axis=0))
+        agreed = hits.sum(axis=0) * total - (support * alerts).sum(axis=0)
         log_loss, brier = scored.losses @ weights / total
         overall = {
-            "accuracy": hits.sum() / total,
+            "accuracy": hits.sum(axis=0) / total,
             "balanced_accuracy": _mean(recall) * several,
             "macro_f1": _mean(f1) * several,
             "g_mean": np.exp(_mean(np.log(recall))) * several,
-            "mcc": (hits.sum() * total - support @ alerts) / np.sqrt(spread),
+            "mcc": agreed / np.sqrt(spread),
             "log_loss": log_loss,
             "brier": brier,
             "average_precision": _mean(precision_area[rare]),
@@ -183,14 +204,9 @@ def figures(scored: Scored, weights: Floats) -> tuple[Figures, Figures]:
     return per_class, overall
 
 
-def _areas(rankings: list[Ranking], weights: Floats) -> tuple[float, float]:
-    precision_areas, roc_areas = np.array([ranking.areas(weights) for ranking in rankings]).T
-    return _mean(precision_areas), _mean(roc_areas)
-
-
-def _mean(values: Floats) -> float:
-    defined = values[~np.isnan(values)]
-    return float(defined.mean()) if len(defined) else np.nan
+def _mean(values: Floats) -> Floats:
+    """The mean along the first axis of the values that are defined."""
+    return np.asarray(np.nansum(values, axis=0) / np.count_nonzero(~np.isnan(values), axis=0))
 
 
 def defined(value: Any) -> float | None:
@@ -198,7 +214,7 @@ def defined(value: Any) -> float | None:
 
 
 def measure(scored: Scored) -> Metrics:
-    per_class, overall = figures(scored, scored.counts)
+    per_class, overall = figures(scored)
     confusion = scored.confusion().round().astype(int)
     classes = {
         name: {"support": confusion[k].sum()} | {m: defined(v[k]) for m, v in per_class.items()}

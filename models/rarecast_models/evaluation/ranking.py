@@ -45,26 +45,38 @@ class Ranking:
         steps = np.searchsorted(-self.thresholds, -thresholds, side="right")
         return np.append(0, self.alerts)[steps], np.append(0, self.caught)[steps]
 
-    def areas(self, weights: Floats) -> tuple[float, float]:
-        """Return average precision and the area under the ROC curve; NaN where undefined."""
+    def areas(self, weights: Floats) -> Floats:
+        """Return average precision and the area under the ROC curve; NaN where undefined.
+
+        `weights` and the result have a column per resample.
+        """
         return _areas(self.order, self.is_case, self._ends, weights)
 
 
 @kernel
-def _areas(order: Ints, is_case: Bools, ends: Ints, weights: Floats) -> tuple[float, float]:
-    caught = false = precision_sum = pairs = 0.0
-    row = 0
+def _areas(order: Ints, is_case: Bools, ends: Ints, weights: Floats) -> Floats:
+    # The resamples are the inner loop, which the processor does several at a time.
+    resamples, row = weights.shape[1], 0
+    caught, false = np.zeros(resamples), np.zeros(resamples)
+    tied, areas = np.zeros((2, resamples)), np.zeros((2, resamples))
     for end in ends:
-        new_caught = new_false = 0.0
+        cases = 0
         while row < end:
-            weight = weights[order[row]]
-            new_caught += weight * is_case[row]
-            new_false += weight * (not is_case[row])
-            row += 1
-        pairs += new_false * (caught + new_caught / 2)
-        caught, false = caught + new_caught, false + new_false
-        if new_caught > 0:
-            precision_sum += new_caught * caught / (caught + false)
-    if caught == 0 or false == 0:
-        return np.nan, np.nan
-    return precision_sum / caught, pairs / (caught * false)
+            side, at = 1 if is_case[row] else 0, order[row]
+            for r in range(resamples):
+                tied[side, r] += weights[at, r]
+            cases, row = cases + side, row + 1
+        for r in range(resamples):
+            areas[1, r] += tied[0, r] * (caught[r] + tied[1, r] / 2)
+            false[r] += tied[0, r]
+            tied[0, r] = 0
+        for r in range(resamples if cases else 0):
+            if tied[1, r] > 0:
+                caught[r] += tied[1, r]
+                areas[0, r] += tied[1, r] * caught[r] / (caught[r] + false[r])
+                tied[1, r] = 0
+    for r in range(resamples):
+        both = caught[r] > 0 and false[r] > 0
+        areas[0, r] = areas[0, r] / caught[r] if both else np.nan
+        areas[1, r] = areas[1, r] / (caught[r] * false[r]) if both else np.nan
+    return areas

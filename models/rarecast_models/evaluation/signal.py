@@ -18,7 +18,7 @@ def beats_chance(probabilities: Floats, is_case: Bools, groups: Ints | None) -> 
         int(rows.sum()) if groups is None else len(np.unique(groups[rows]))
         for rows in (is_case, ~is_case)
     )
-    area = Ranking(probabilities, is_case).areas(np.ones(len(is_case)))[1]
+    area = Ranking(probabilities, is_case).areas(np.ones((len(is_case), 1)))[1, 0]
     if area - 0.5 > _STANDARD_ERRORS * np.sqrt((cases + others + 1) / (12 * cases * others)):
         return True
     base = is_case.mean()
