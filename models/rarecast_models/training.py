@@ -44,6 +44,7 @@ from rarecast_models.report import (
     about,
 )
 from rarecast_models.request import TrainOptions, choose, prepare
+from rarecast_models.scoring.scorer import Scorer
 
 # Takes the share of the work that is done, and the name of the stage.
 StageProgress = Callable[[float, str], None]
@@ -99,6 +100,7 @@ def train(
         later = replace(later, deadline=later.started + GAP_MODEL_UNTIL * budget)
         gaps, gap_rows, scores = fit_gaps(later, importance, np.array(features.owners))
         held_out = _with_gap_rows(held_out, gaps, gap_rows, scores, plan)
+        held_out = _with_served(held_out, fitted.fit.scorer, gaps, plan)
         progress(0.95, "reporting")
         # A method's own rule flags many rows even when it knows nothing.
         goal = choice.goal if options.goal or held_out.tunings[-1].with_signal else "f1"
@@ -176,6 +178,14 @@ def _with_gap_rows(held_out: HeldOut, gaps: Gaps, rows: Bools, own: Floats, plan
         of_method[some] = held_out.probabilities(some, fold)
     held_out.scores[rows] = gaps.mix(plan.sample.matrix[plan.test_rows[rows]], own, of_method[rows])
     return replace(held_out, gap_rows=rows)
+
+
+def _with_served(held_out: HeldOut, scorer: Scorer, gaps: Gaps, plan: Plan) -> HeldOut:
+    matrix = plan.sample.matrix[plan.test_rows[held_out.served_rows]]
+    served = held_out.calibrations[-1].apply(scores := scorer.predict(matrix))
+    if gaps.any_notable(matrix):
+        gaps.rescore(matrix, scores, served)
+    return replace(held_out, served=served)
 
 
 def _importance(task: Task, fitted: CrossFit, held_out: HeldOut, features: Features) -> Floats:

@@ -148,6 +148,8 @@ def _check_reference(reference: Reference, features: Features, classes: int) -> 
     require(np.array_equal(bins.categorical, features.categorical), "the drift bins' kinds")
     within("the drift bins' class", bins.commonest, 0, classes - 1)
     indices("the drift counts", reference.counts, 2**48, width + 2, BINS)
+    if reference.served_scores is not None:
+        indices("the drift counts", reference.served_scores, 2**48, BINS)
     require(reference.counts[:width].any(axis=1).all(), "a drift column with no rows")
     for edges, names in zip(bins.edges, features.category_names, strict=False):
         if names:
@@ -163,6 +165,11 @@ def check_held_out(held_out: HeldOut, model: Model) -> None:
     indices("the held-out labels", held_out.labels, classes, rows)
     shaped("the held-out scores", held_out.scores, rows, classes)
     within("the held-out scores", held_out.scores, 0, 1 + 1e-6)
+    if held_out.served is not None:
+        shaped(
+            "the served scores", held_out.served, len(range(rows)[held_out.served_rows]), classes
+        )
+        within("the served scores", held_out.served, 0, 1 + 1e-6)
     for calibration in held_out.calibrations:
         _check_calibration(calibration, classes)
     for array in (held_out.groups, held_out.amounts, held_out.gap_rows):

@@ -77,16 +77,33 @@ class Bins:
 
 @dataclass(frozen=True, eq=False)
 class Reference:
+    """`counts` has the held-out rows' scores, and `served_scores` the served fit's for them."""
+
     bins: Bins
     counts: Ints
+    served_scores: Ints | None = None
 
     def with_scores(self, held_out: HeldOut) -> Reference:
-        """Expect the scores of held-out rows, which are not flattered by their own fit."""
-        scores = 1 - held_out.probabilities(slice(None))[:, self.bins.commonest]
-        weights = None if (own := held_out.class_weights) is None else own[held_out.labels]
-        counts = self.counts.copy()
-        counts[-2] = np.bincount(np.searchsorted(SCORE_EDGES, scores), weights, BINS).round()
-        return Reference(self.bins, counts)
+        def binned(probabilities: Floats, labels: Ints) -> Ints:
+            weights = None if (own := held_out.class_weights) is None else own[labels]
+            bands = np.searchsorted(SCORE_EDGES, 1 - probabilities[:, self.bins.commonest])
+            return np.bincount(bands, weights, BINS).round().astype(np.int64)
+
+        counts, served = self.counts.copy(), held_out.served
+        counts[-2] = binned(held_out.probabilities(slice(None)), held_out.labels)
+        if served is None:
+            return Reference(self.bins, counts)
+        labels = held_out.labels[held_out.served_rows]
+        return Reference(self.bins, counts, binned(held_out.at_prevalence(served), labels))
+
+    def scores_nearest(self, seen: Ints) -> Ints:
+        """Either kind of score can differ from that of new rows, with no drift.
+
+        A fit flatters the rows that it saw. Held-out rows were scored by other fits, and a tree
+        may give a third of them 0.009 where the served one gives 0.011.
+        """
+        kinds = [own for own in (self.counts[-2], self.served_scores) if own is not None]
+        return min(kinds, key=lambda own: _shift(own, seen).psi or 0)
 
 
 @kernel
@@ -153,9 +170,9 @@ def compare(reference: Reference, counts: Ints, features: Features) -> Drift:
             training_missing_rate=expected[MISSING] / expected.sum(),
             unseen_rate=seen[UNSEEN] / rows if rows else None,
         )
-    score = _shift(reference.counts[-2], counts[-2])
+    score = _shift(expected := reference.scores_nearest(counts[-2]), counts[-2])
     if score.drifted:
-        score.change = _change(reference.counts[-2], counts[-2], reference.bins.edges[-1], ())
+        score.change = _change(expected, counts[-2], reference.bins.edges[-1], ())
     return Drift(
         rows=rows,
         enough_rows=rows >= MIN_ROWS,

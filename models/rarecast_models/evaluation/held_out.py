@@ -17,6 +17,8 @@ from rarecast_models.profiling.duplicates import Hashes
 from rarecast_models.profiling.subgroups import Grouping
 from rarecast_models.scoring.links import share
 
+_MOST_SERVED_ROWS = 2000
+
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
@@ -24,7 +26,8 @@ class HeldOut:
 
     The `scores` of `gap_rows` come by the gap model, and need no calibration. `training_hashes`
     are those of all the table's labelled rows, sorted. With `class_weights`, rows and
-    probabilities are those of a population with another prevalence.
+    probabilities are those of a population with another prevalence. `served` has the served model's
+    own probabilities of the `served_rows`, at the prevalence of training.
     """
 
     classes: Classes
@@ -40,6 +43,11 @@ class HeldOut:
     gap_rows: Bools | None = None
     training_hashes: Hashes | None = None
     class_weights: Floats | None = None
+    served: Floats | None = None
+
+    @property
+    def served_rows(self) -> slice:
+        return slice(None, None, len(self.labels) // _MOST_SERVED_ROWS + 1)
 
     @property
     def reported(self) -> Bools:
@@ -54,6 +62,9 @@ class HeldOut:
         calibrated = self.calibrations[fold].apply(scores)
         if self.gap_rows is not None:
             calibrated[self.gap_rows[rows]] = scores[self.gap_rows[rows]]
+        return self.at_prevalence(calibrated)
+
+    def at_prevalence(self, calibrated: Floats) -> Floats:
         return calibrated if self.class_weights is None else share(calibrated * self.class_weights)
 
     @cached_property
