@@ -108,7 +108,7 @@ def scoring_costs(path: Path) -> dict[str, float]:
     frame = pd.read_csv(path, nrows=1000).drop(columns="target")
     records = frame.astype(object).where(frame.notna(), None).to_dict("records")
     text, settings = frame[:1].to_csv(index=False).encode(), (TableOptions(), Limits())
-    body, bodies = json.dumps(records), list(map(json.dumps, records))
+    body, bodies = json.dumps(records).encode(), [json.dumps(r).encode() for r in records]
     ways = {
         "JSON, alone": lambda: list(map(reader.from_json, bodies)),
         "JSON, 1,000 at once": lambda: reader.from_json(body),

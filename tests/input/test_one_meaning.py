@@ -83,7 +83,7 @@ RECORD = st.fixed_dictionaries(
 @given(st.sampled_from(TRAINED), RECORD | st.lists(RECORD, max_size=3))
 def test_the_json_short_cut_agrees_with_reading_dictionaries(schema, body):
     reader, records = RecordReader(schema), body if isinstance(body, list) else [body]
-    quick = reader.from_json(json.dumps(body), lenient=True)
+    quick = reader.from_json(json.dumps(body).encode(), lenient=True)
     plain = reader.from_records(records, lenient=True)
     np.testing.assert_array_equal(quick.values, plain.values)
     for part in ("ids", "warnings", "row_warnings", "errors", "unseen"):
@@ -97,6 +97,8 @@ def test_the_json_short_cut_declines_what_it_cannot_vouch_for():
     record = {"shop": "7", "paid": 1, "tip": 2, "day": None}
     odd = [{"paid": True}, {"paid": "1"}, {"shop": []}, {"more": 1}, {"REF": 1}]
     bodies = [*(record | change for change in odd), {"shop": "7"}, [record, 5], None]
-    assert {RecordReader(TRAINED[0]).from_json(json.dumps(body)) for body in bodies} == {None}
+    assert {RecordReader(TRAINED[0]).from_json(json.dumps(body).encode()) for body in bodies} == {
+        None
+    }
     quoted = features_for('"size 5""",label\n1.5,a\n7,b\n').schema
-    assert RecordReader(quoted).from_json(json.dumps({'size 5"': 2})) is None
+    assert RecordReader(quoted).from_json(json.dumps({'size 5"': 2}).encode()) is None

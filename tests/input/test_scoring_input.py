@@ -297,7 +297,7 @@ def test_rows_carry_their_id_entities_and_time():
     assert features.names == ("paid",)
     scored = [
         encode(features, records),
-        RecordReader(features.schema).from_json(json.dumps(records)),
+        RecordReader(features.schema).from_json(json.dumps(records).encode()),
         *score(features, text),
     ]
     for rows in (*scored, table.rows(np.arange(9))):

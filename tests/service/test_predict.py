@@ -198,3 +198,12 @@ def test_requests_that_arrive_together_each_get_their_own_answer(server):
     expected = [server.predict("thyroid", batch) for batch in batches]
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(partial(server.predict, "thyroid"), batches * 4)) == expected * 4
+
+
+@pytest.mark.parametrize("before", [0, 300])
+def test_a_field_that_is_sent_twice_is_refused(server, before):
+    twice = json.dumps(PATIENTS[0]).replace("{", '{"age": 3, ')
+    body = f"[{','.join([json.dumps(PATIENTS[1])] * before + [twice])}]"
+    refused = post(server, body.encode())
+    assert_problem(refused, 422, "duplicate_columns")
+    assert f"Record {before + 1} has the field 'age' twice" in refused.json()["detail"]

@@ -30,6 +30,7 @@ from rarecast_models.model import Model
 from rarecast_models.profiling.labels import match_label
 from rarecast_models.profiling.roles import find_column
 from rarecast_models.reading.archives import open_reader
+from rarecast_models.reading.json_names import check_names
 from rarecast_models.reading.options import Limits, TableOptions
 
 Value = str | int | float | bool
@@ -57,6 +58,7 @@ def from_json(body: bytes) -> Iterator[Sent]:
             status, code = 400, "invalid_json"
         detail = f'Send [{{"id": ..., "label": ...}}], or CSV with Content-Type: text/csv: {error}.'
         raise ServiceError(status, code, detail) from None
+    check_names(body)
     for number, one in enumerate(decoded if isinstance(decoded, list) else [decoded], 1):
         yield f"Outcome {number}: ", one.id, one.label
 

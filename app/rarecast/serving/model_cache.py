@@ -23,6 +23,7 @@ from rarecast_models.features.history.recall import Recall
 from rarecast_models.features.history.timelines import no_timelines
 from rarecast_models.footprint import array_bytes
 from rarecast_models.model import Model
+from rarecast_models.reading.json_names import check_names
 
 # What a model takes beyond its arrays, so that many tiny ones are bounded too.
 OVERHEAD_BYTES = 100_000
@@ -176,6 +177,7 @@ class ModelCache:
 def _warmed(version: Version, model: Model) -> LoadedModel:
     """Score once, so that no client waits for kernels to load. A model that cannot is refused."""
     rows, bins = model.records.from_records([model.schema.example()] * 4), model.reference.bins
+    check_names(b"{}")
     seconds = model.seconds_per_row(rows)
     bins.add(bins.empty(), *model.score(rows)[1:4])
     if model.features.history:

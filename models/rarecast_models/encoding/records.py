@@ -24,6 +24,7 @@ from rarecast_models.encoding.readings import Reading
 from rarecast_models.encoding.rows import Rows, absent_features, cells_outside, unknown_fields
 from rarecast_models.encoding.schema import Schema
 from rarecast_models.errors import InputError, Notice
+from rarecast_models.reading.json_names import check_names
 from rarecast_models.reading.options import TableOptions
 
 # Shorter bodies are quicker to decode than to scan.
@@ -64,13 +65,14 @@ class RecordReader:
         self._positions = {name: position for position, name in enumerate(names)}
         self._match = lru_cache(maxsize=16)(self._find_match)
 
-    def from_json(self, text: str | bytes, first: int = 0, lenient: bool = False) -> Rows | None:
+    def from_json(self, text: bytes, first: int = 0, lenient: bool = False) -> Rows | None:
         """A short cut that builds no dictionaries, which is most of the cost of reading a record.
 
         Return None unless every field has its training name and a value of the expected type.
         """
-        if isinstance(text, bytes) and len(text) > SCAN_BYTES and (rows := self._scan(text, first)):
+        if len(text) > SCAN_BYTES and (rows := self._scan(text, first)):
             return rows.checked(self._missing_numbers, partial(_place, first), lenient)
+        check_names(text, first)
         try:
             decoded = self._decode(text)
         except msgspec.MsgspecError, ValueError, RecursionError:
@@ -187,7 +189,7 @@ class RecordReader:
         return scalars, [name for name, cell, scalar in fields if cell is not scalar]
 
     @cached_property
-    def _decode(self) -> Callable[[str | bytes], Any]:
+    def _decode(self) -> Callable[[bytes], Any]:
         schema, fields = self._schema, list[Any]()
         numbers = {column.name for column in schema.inputs if isinstance(column, NumberColumn)}
         required = set(schema.needed_names)

@@ -9,6 +9,7 @@ from typing import Any
 from rarecast_models.cells.text import fold
 from rarecast_models.errors import InputError
 from rarecast_models.interruption import checkpoint
+from rarecast_models.reading.json_names import check_names
 from rarecast_models.reading.options import Limits
 from rarecast_models.reading.sources import LONGEST_ROW, Source, check_width
 from rarecast_models.reading.typed_text import NESTED, csv_blocks
@@ -72,6 +73,7 @@ def _records(source: Source) -> Iterator[dict[str, Any]]:
     for block in source.blocks():
         checkpoint()
         text, at = text + block.decode(), 0
+        check_names(text.encode(), count)
         while True:
             between = _BETWEEN.match(text, at)
             assert between is not None

@@ -37,6 +37,7 @@ def compile_kernels() -> Iterator[str]:
         yield method
     for _, part in parts_of_array(json.dumps(records).encode()):
         model.records.from_json(part)
+    model.records.from_json(json.dumps(records[0]).encode())
     _compile_history()
     yield "history"
 
