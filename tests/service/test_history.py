@@ -178,6 +178,13 @@ def test_rollback_retraining_and_comparisons_keep_the_memory(server, local):
     options = OPTIONS | {"time_column": "when"}
     refused = server.submit(renamed, name=name, target="outcome", method="none", options=options)
     assert_problem(refused, 409, "history_conflict")
+    for options in (OPTIONS, QUICK):
+        options = options | {"time_zone": "Asia/Tokyo"}
+        zoned = server.submit(
+            as_csv(PAST), name=name, target="outcome", method="none", options=options
+        )
+        assert_problem(zoned, 409, "history_conflict")
+        assert "as local times" in zoned.json()["detail"]
 
     options = {k: v for k, v in OPTIONS.items() if k != "parameters"}
     entry = '[{"method": "none", "name": "quick", "parameters": {"n_estimators": 20}}]'

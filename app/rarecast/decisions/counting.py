@@ -32,7 +32,7 @@ class Counting:
 
 def counting(session: Session, name: str, model: Model, options: Json) -> Counting:
     """`model` and its training `options` give the label delay and the commonest class."""
-    log, commonest = log_settings.find(session, name), model.classes.names[model.classes.commonest]
+    log, commonest = log_settings.find(session, name), model.classes.commonest_name
     in_log = Decision.log == log.id
     old_enough = _old_enough(session, in_log, model, float(options.get("time_gap") or 0))
     if session.get_one(ModelName, name).last_version > 1:

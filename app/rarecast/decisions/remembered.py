@@ -61,7 +61,7 @@ def logged_events(model: Model, recall: Recall, decisions: Sequence[Sequence[Any
     blank = dict.fromkeys(model.schema.kept_names)
     rows = model.logged_records.from_records([blank | r for r in decode_all(texts)], lenient=True)
     events, marks = recall.read(rows), marks_of(ids)
-    rare = is_rare(outcomes, model.classes.names[model.classes.commonest])
+    rare = is_rare(outcomes, model.classes.commonest_name)
     return events._replace(marks=np.where(events.marks == marks, marks, -marks), rare=rare)
 
 

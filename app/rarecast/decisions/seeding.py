@@ -39,13 +39,18 @@ from rarecast_models.request import TrainOptions, parse
 def check_fits(session: Session, name: str, schema: Schema, commonest: str | None) -> None:
     """`commonest` is the label that is no case, if the version counts labels."""
     memory = memories.memory_of(session.scalar(sa.select(Log).where(Log.model == name)))
-    if memory is None or not schema.history_columns:
+    if memory is None:
         return
-    column, own = memory.tracking.time_column, schema.time_column or ""
-    is_date = isinstance(schema.inputs[schema.positions[own]], DateColumn)
-    if fold(column) != fold(own) or memory.is_date != is_date:
+    column = memory.tracking.time_column
+    dates = _dates_named(schema, column)
+    is_same = fold(column) == fold(schema.time_column or "") and memory.is_date == bool(dates)
+    if schema.history_columns and not is_same:
         problem = f"is ordered by the {'dates' if memory.is_date else 'numbers'} in {shown(column)}"
-    elif commonest not in (None, memory.commonest):
+    elif memory.is_date and dates and dates.in_utc not in (None, memory.in_utc):
+        # A version without history feeds the memory too, and its times would be hours off.
+        zones = "with offsets or a time_zone" if memory.in_utc else "as local times, with no zone"
+        problem = f"has {shown(column)} {zones}"
+    elif schema.history_columns and commonest not in (None, memory.commonest):
         problem = f"counts every label but {shown(memory.commonest)} as a case"
     else:
         return
@@ -54,6 +59,11 @@ def check_fits(session: Session, name: str, schema: Schema, commonest: str | Non
         "train under another name."
     )
     raise ServiceError(409, "history_conflict", detail)
+
+
+def _dates_named(schema: Schema, name: str) -> DateColumn | None:
+    dates = (column for column in schema.inputs if isinstance(column, DateColumn))
+    return next((column for column in dates if fold(column.name) == fold(name)), None)
 
 
 def seed(
@@ -100,7 +110,7 @@ def _extended(
     session: Session, name: str, model: Model, dataset: str | None
 ) -> tuple[Memory, bool]:
     """Make the memory track what this version needs. Also return whether the log is on."""
-    history, commonest = model.features.history, model.classes.names[model.classes.commonest]
+    history, commonest = model.features.history, model.classes.commonest_name
     assert history is not None
     versions.lock_name(session, name)
     clock = history.clock
@@ -109,7 +119,8 @@ def _extended(
     if log is None:
         session.add(log := Log(model=name, enabled=False, unreported="unknown"))
         session.flush()
-    new = Memory(log.id, history.tracking, clock.is_date, clock.is_relative, commonest)
+    in_utc = bool((dates := _dates_named(model.schema, clock.column)) and dates.in_utc)
+    new = Memory(log.id, history.tracking, clock.is_date, in_utc, clock.is_relative, commonest)
     memory = memories.locked(session, log.id) or new
     memory = replace(memory, tracking=memory.tracking.joined(history.tracking))
     if dataset and dataset not in memory.seeds:

@@ -22,6 +22,7 @@ class Memory:
     log: int
     tracking: Tracking
     is_date: bool
+    in_utc: bool
     is_relative: bool
     commonest: str
     seeds: dict[str, int] = field(default_factory=dict)

@@ -23,6 +23,10 @@ class Classes:
     positive_named: bool = False
 
     @property
+    def commonest_name(self) -> str:
+        return self.names[self.commonest]
+
+    @property
     def rare(self) -> list[int]:
         return [k for k in range(len(self.names)) if k != self.commonest]
 
@@ -50,7 +54,7 @@ def class_targets(goal: goals.Goal, classes: Classes) -> dict[int, float]:
     if classes.commonest in targets:
         raise InputError(
             "invalid_option",
-            f"{key} names {shown(classes.names[classes.commonest])}, which is what a row gets when "
+            f"{key} names {shown(classes.commonest_name)}, which is what a row gets when "
             "no other class is flagged. Name rare classes, or make it the positive_class.",
         )
     return targets
