@@ -32,6 +32,11 @@ class Sample:
     def counts_by_class(self) -> dict[str, int]:
         return dict(zip(self.classes, self.counts.tolist(), strict=True))
 
+    def against(self, common: int) -> Sample:
+        """The same rows in two classes: that one, and all others as one."""
+        labels = (self.labels != common).astype(np.int64)
+        return replace(self, labels=labels, classes=("commonest", "rest"))
+
     def take(self, rows: Ints | Bools | slice) -> Sample:
         groups = None if self.groups is None else self.groups[rows]
         return replace(self, matrix=self.matrix[rows], labels=self.labels[rows], groups=groups)

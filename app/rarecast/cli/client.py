@@ -16,6 +16,8 @@ from rarecast.cli.failures import fail, local_settings
 from rarecast.cli.tables import printable
 
 Url = Annotated[str, typer.Option(envvar="RARECAST_URL", help="The service's address.")]
+Options = Annotated[str, typer.Option(help="One JSON object, as in the API.")]
+Limit = Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")]
 DEFAULT_URL = "http://127.0.0.1:8000"
 
 

@@ -7,10 +7,12 @@ from urllib.parse import quote
 
 import typer
 
-from rarecast.cli.client import DEFAULT_URL, Client, Url, model_path
+from rarecast.cli.client import DEFAULT_URL, Client, Limit, Options, Url, model_path
 from rarecast.cli.tables import (
     AsJson,
+    in_words,
     printable,
+    show_differences,
     show_json,
     show_metrics,
     show_table,
@@ -24,9 +26,7 @@ Files = Annotated[
     typer.Argument(exists=True, dir_okay=False, help="A table, or several with the same columns."),
 ]
 Target = Annotated[str, typer.Option(help="The column that holds the label.")]
-Options = Annotated[str, typer.Option(help="One JSON object, as in the API.")]
 Reference = Annotated[str, typer.Argument(help="NAME, NAME@ALIAS or NAME:VERSION.")]
-Limit = Annotated[int, typer.Option(min=1, max=1000, help="How many to list.")]
 
 
 @app.command()
@@ -108,15 +108,6 @@ def evaluate(
     return None
 
 
-def show_differences(differences: dict[str, Any]) -> None:
-    rows = ([name, d["difference"], _verdict(d)] for name, d in differences.items())
-    show_table(["metric", "first less second", ""], rows)
-
-
-def _verdict(difference: dict[str, Any]) -> str:
-    return "within noise" if difference["is_noise"] else "beyond noise"
-
-
 @app.command()
 def compare(
     files: Files,
@@ -142,7 +133,7 @@ def _entry_row(entry: dict[str, Any]) -> list[Any]:
     if entry["error"]:
         return [entry["name"], None, None, None, entry["error"]]
     metrics, gains = entry["metrics"], entry["against_baseline"]
-    verdict = gains and _verdict(gains["average_precision"])
+    verdict = gains and in_words(gains["average_precision"])
     return [
         entry["name"],
         metrics["average_precision"],

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 import typer
 
-from rarecast.cli.client import DEFAULT_URL, Client, Url, model_path
-from rarecast.cli.client_commands import Limit, Options, show_differences
+from rarecast.cli.client import DEFAULT_URL, Client, Limit, Options, Url, model_path
 from rarecast.cli.failures import fail
 from rarecast.cli.tables import (
     AsJson,
     printable,
     show_classes,
+    show_differences,
     show_json,
     show_metrics,
     show_table,

@@ -61,3 +61,12 @@ def show_metrics(report: dict[str, Any]) -> None:
         rows = ([name, *found.values()] for name, found in report["actions"].items())
         show_table(["action", "rows", "cases", "precision so far", "recall so far"], rows)
     show_warnings(report["warnings"])
+
+
+def show_differences(differences: dict[str, Any]) -> None:
+    rows = ([name, d["difference"], in_words(d)] for name, d in differences.items())
+    show_table(["metric", "first less second", ""], rows)
+
+
+def in_words(difference: dict[str, Any]) -> str:
+    return "within noise" if difference["is_noise"] else "beyond noise"

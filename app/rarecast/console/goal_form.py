@@ -23,7 +23,7 @@ class GoalChoice:
 
 def _missing_costs(cost: float, classes: Classes) -> Json:
     """The one number says how many false alarms a missed case is as bad as."""
-    return {classes.names[k]: {classes.names[classes.commonest]: cost} for k in classes.rare}
+    return {classes.names[k]: {classes.commonest_name: cost} for k in classes.rare}
 
 
 def goal_options(form: FormData, classes: Classes | None) -> Json:

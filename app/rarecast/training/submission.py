@@ -64,7 +64,7 @@ def _check_table(
     with table.open(service) as file:
         found = training_table(service, file, request.target, options, request.log_of).table
         classes = prepare(training_data(found), options)[1]
-        commonest = classes.names[classes.commonest] if options.time_gap else None
+        commonest = classes.commonest_name if options.time_gap else None
         with service.db.begin() as session:
             seeding.check_fits(session, request.model or "", found.schema, commonest)
         # A new data set is the file alone.

@@ -67,9 +67,8 @@ _NINES = bytes.maketrans(b"012345678", b"999999999")
 _LONGEST = 64
 
 # A plan holds a starting value for each part, four settings, then the part of each digit in turn.
-_PARTS = (
-    *("year", "month", "day", "hour", "minute", "second", "fraction", "zone_hour", "zone_minute"),
-)
+_DATE_PARTS, _TIME_PARTS = ("year", "month", "day"), ("hour", "minute", "second", "fraction")
+_PARTS = (*_DATE_PARTS, *_TIME_PARTS, "zone_hour", "zone_minute")
 _CENTURY, _HALF, _SIGN, _SCALE, _DIGITS = range(len(_PARTS), len(_PARTS) + 5)
 _ZONE_HOUR = _PARTS.index("zone_hour")
 _PLAN_SIZE = _DIGITS + _LONGEST

@@ -15,6 +15,7 @@ from rarecast_models.scoring.embedding import medians
 
 ROUNDS_PER_STEP = 10
 MAX_STEPS = 200
+QUICK_ROUNDS = 30
 # Enough rows to find bin edges and medians; more only slows the start.
 ROWS_FOR_BINS = 50_000
 
@@ -106,3 +107,11 @@ class Boosting:
         scorer = lightgbm_forest(self.booster, self._n_classes, self._typical, rounds)
         kept = min(rounds, self.booster.current_iteration())
         return Fit(scorer, self._details | {"n_estimators": kept}, self._warnings)
+
+
+def quick_boosting(sample: Sample, seed: int) -> Boosting:
+    """A rough model, which only has to say which rows are hard."""
+    settings = {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 63, "lambda_l2": 5.0}
+    learner = Boosting(Prepared(sample), None, settings, seed)
+    learner.boost(QUICK_ROUNDS)
+    return learner

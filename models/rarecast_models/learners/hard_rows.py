@@ -8,14 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from rarecast_models.arrays import Ints
-from rarecast_models.learners.boosting import Boosting
+from rarecast_models.learners.boosting import QUICK_ROUNDS, quick_boosting
 from rarecast_models.learners.cross_fit import ROWS_AT_ONCE, Task
-from rarecast_models.learners.fit import Prepared, thinned
+from rarecast_models.learners.fit import thinned
 
 # As a share of the rows that are drawn.
 HARD_SHARE = 0.1
-ROUNDS = 30
-_SETTINGS = {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 63, "lambda_l2": 5.0}
 
 
 def with_hard_rows(task: Task) -> Task:
@@ -25,9 +23,7 @@ def with_hard_rows(task: Task) -> Task:
 
     def find(number: int) -> Ints:
         drawn, rows = task.thinned_rows(number, task.run.seed).sample, task.rows_of(number)
-        learner = Boosting(Prepared(drawn), None, _SETTINGS, task.run.seed)
-        learner.boost(ROUNDS)
-        scorer = learner.fit_after(ROUNDS).scorer
+        scorer = quick_boosting(drawn, task.run.seed).fit_after(QUICK_ROUNDS).scorer
         rows = rows[whole.labels[rows] == whole.counts.argmax()]
         parts = np.array_split(rows, len(rows) // ROWS_AT_ONCE + 1)
         matrices = (whole.part(part, task.columns_of(number)).matrix for part in parts)

@@ -42,10 +42,8 @@ def select(task: Task, count: int, values: Values, most: int) -> list[Ints]:
 def _heat(
     task: Task, rows: Ints, heat: Ints, matrix: Floats, entered: Sequence[Ints], most: int
 ) -> list[Ints]:
-    drawn = task.plan.sample.take(rows)
     # All rare classes count as one, so the cost does not grow with their number.
-    labels = (drawn.labels != task.plan.sample.counts.argmax()).astype(np.int64)
-    drawn = replace(drawn, labels=labels, classes=("common", "rare"))
+    drawn = task.plan.sample.take(rows).against(int(task.plan.sample.counts.argmax()))
 
     def winners(number: int) -> Ints:
         own = np.flatnonzero(np.isin(heat, entered[number]))

@@ -15,23 +15,19 @@ from rarecast_models.encoding.columns import Column, NumberColumn
 from rarecast_models.encoding.date_column import DateColumn
 from rarecast_models.encoding.rows import Rows
 from rarecast_models.encoding.schema import Schema, Subgroup
-from rarecast_models.errors import InputError, Notice
+from rarecast_models.errors import InputError
 from rarecast_models.interruption import checkpoint
-from rarecast_models.profiling import findings
 from rarecast_models.profiling.convert import EMPTY_COLUMN, TypedColumn, category_profile, unused
-from rarecast_models.profiling.duplicates import count_duplicates, row_hashes
-from rarecast_models.profiling.history_offer import history_options, offer
+from rarecast_models.profiling.findings import describe_table
 from rarecast_models.profiling.inference import CHOSEN, IGNORED, NEEDED, type_columns
 from rarecast_models.profiling.labels import (
     check_class_count,
     read_classes,
-    tiny_class_warnings,
-    unlabelled_warnings,
 )
 from rarecast_models.profiling.profile import Profile
 from rarecast_models.profiling.ranges import usual_range
 from rarecast_models.profiling.raw_columns import Collector, RawColumn
-from rarecast_models.profiling.repairs import blank_group_warnings, fill_groups
+from rarecast_models.profiling.repairs import fill_groups
 from rarecast_models.profiling.roles import Roles, find_column, find_roles, named_columns
 from rarecast_models.profiling.structure import Structure, find_structure
 from rarecast_models.profiling.subgroups import Grouping, by_band, by_value, find_subgroup
@@ -150,7 +146,7 @@ def read_table(
     structure = find_structure(columns, roles, labels, groups)
     if target is not None:
         _check_features(columns)
-    profile = _profile(reader, columns, roles, labels, lines, structure)
+    profile = describe_table(reader, columns, roles, labels, lines, structure)
     return Table(profile, columns, roles, options.missing, labels, structure, subgroups, marks)
 
 
@@ -245,45 +241,3 @@ def _check_features(columns: dict[str, TypedColumn]) -> None:
         f"No column is left to learn from: {why}. Add columns that describe each row, or list "
         "one in the option keep.",
     )
-
-
-def _profile(
-    reader: Reader,
-    columns: dict[str, TypedColumn],
-    roles: Roles,
-    labels: Levels | None,
-    lines: Ints,
-    structure: Structure,
-) -> Profile:
-    features = [column for column in columns.values() if column.is_feature]
-    times = [columns[structure.time]] if structure.time else []
-    # With history, equal rows of different entities have different features.
-    named = (v for name, v in structure.entities.items() if roles.has(name, "entity_columns"))
-    whose = [levels.codes.astype(np.float64) for levels in named]
-    warnings: list[Notice] = [*reader.warnings, *findings.column_warnings(columns, roles)]
-    profile = Profile(
-        rows=len(lines),
-        columns=[column.profile for column in columns.values()],
-        warnings=warnings,
-        settings=reader.settings,
-        target=roles.one("target"),
-        entities=list(structure.entities),
-        event_time=structure.time,
-        duplicates=count_duplicates(
-            row_hashes([*(c.values for c in (*features, *times)), *whose], len(lines))
-        ),
-    )
-    profile.warnings += blank_group_warnings(structure.entities)
-    profile.warnings += findings.duplicate_warnings(profile.duplicates)
-    if not roles.one("entity_columns") and (offered := history_options(columns, structure)):
-        profile.history_options = offered
-        profile.warnings.append(offer(offered, columns))
-    if labels is not None:
-        profile.classes = dict(zip(labels.names, labels.counts.tolist(), strict=True))
-        profile.unlabelled = len(lines) - int(labels.counts.sum())
-        others = [column for column in features if column.profile.name not in structure.leaks]
-        strong = findings.suspected_leaks(others, labels)
-        profile.suspected_leaks = [n for n in columns if n in (*structure.leaks, *strong)]
-        profile.warnings += unlabelled_warnings(labels, lines) + tiny_class_warnings(labels, lines)
-        profile.warnings += findings.leak_warnings(strong)
-    return profile

@@ -58,7 +58,7 @@ def split(
 ) -> Tokens:
     """Split whole lines: `text` must end with a line end.
 
-    `typed` text was written by `formats`, which quotes all but the file's stored numbers.
+    `typed` text was written by `typed_text`, which quotes all but the file's stored numbers.
     """
     data = np.frombuffer(bytearray(text), dtype=np.uint8)
     parts = _split(data, ord(delimiter), line, most_rows, typed)

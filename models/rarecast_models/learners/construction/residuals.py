@@ -1,6 +1,5 @@
 """What a quick model of the plain columns gets wrong. A new feature must explain some of it."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +7,12 @@ import numpy as np
 from rarecast_models.arrays import Floats, Ints
 from rarecast_models.evaluation.calibration import fit_calibration
 from rarecast_models.evaluation.splits import stratified_folds
-from rarecast_models.learners.boosting import Boosting
-from rarecast_models.learners.fit import Prepared, drawn_by_class
+from rarecast_models.learners.boosting import quick_boosting
+from rarecast_models.learners.fit import drawn_by_class
 from rarecast_models.sample import Sample
 
-FOLDS, ROUNDS = 3, 30
+FOLDS = 3
 COMMON_ROWS, RARE_ROWS = 10_000, 4000
-_SETTINGS = {"num_leaves": 12, "learning_rate": 0.2, "max_bin": 63, "lambda_l2": 5.0}
 
 
 class Residuals(NamedTuple):
@@ -31,16 +29,14 @@ class Residuals(NamedTuple):
 
 def find_residuals(sample: Sample, seed: int) -> Residuals | None:
     """All rare classes count as one. Return None if the rows cannot be cross-validated."""
-    labels = (sample.labels != sample.counts.argmax()).astype(np.int64)
-    both = replace(sample, labels=labels, classes=("common", "rare"))
-    drawn = drawn_by_class(sample, COMMON_ROWS, RARE_ROWS, seed)
+    both = sample.against(int(sample.counts.argmax()))
+    labels, drawn = both.labels, drawn_by_class(sample, COMMON_ROWS, RARE_ROWS, seed)
     chances, usefulness = np.full(len(labels), np.nan), np.zeros(sample.matrix.shape[1])
     for train, test in stratified_folds(both, FOLDS, seed):
         rows = both.take(np.intersect1d(train, drawn))
         if not rows.counts.all():
             return None
-        learner = Boosting(Prepared(rows), None, _SETTINGS, seed)
-        learner.boost(ROUNDS)
+        learner = quick_boosting(rows, seed)
         chances[test] = learner.booster.predict(sample.matrix[test], num_threads=1)
         usefulness += learner.booster.feature_importance("gain")
     if np.isnan(chances).any():

@@ -1,6 +1,6 @@
 """KSID (Lin Yongchang and Zhu Xiaoshu): a logistic gate, then kNN, each on SMOTE-balanced rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -94,8 +94,7 @@ def _fit_gate(
     seed: int,
     progress: Progress,
 ) -> tuple[Dense, float, Stage]:
-    is_rest = (sample.labels != common).astype(np.int64)
-    sides = replace(sample, labels=is_rest, classes=("commonest", "rest"))
+    sides = sample.against(common)
     losses = {} if parameters.C else _gate_losses(sides, embedding, parameters, seed)
     c = parameters.C or min(losses, key=losses.__getitem__, default=UNTUNED_C)
     progress(0.2)
