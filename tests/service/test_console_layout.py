@@ -84,6 +84,19 @@ def test_no_page_or_control_runs_off_a_phone(page, addresses):
         page.evaluate("document.querySelectorAll('details').forEach((d) => { d.open = true; })")
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE, address
         assert page.evaluate(OVERHANGING, "button, select, input, a") == [], address
+        assert page.evaluate(OVERHANGING, ".stacked td") == [], address
+
+
+def test_on_a_phone_each_figure_has_its_own_heading(page, addresses):
+    page.set_viewport_size({"width": PHONE, "height": 740})
+    sign_in(page, f"/console/models/{NAME}/versions/1")
+    table = page.get_by_role("region", name="Each class", exact=True)
+    labels = table.locator("tbody tr:last-child td").evaluate_all(
+        "cells => cells.map((cell) => getComputedStyle(cell, '::before').content.slice(1, -1))"
+    )
+    assert labels == table.locator("thead th").all_text_contents()[1:]
+    assert labels[1] == "Sensitivity (recall)"
+    assert CLASSES[2] in table.locator("tbody th").all_text_contents()
 
 
 def test_the_printed_report_shows_every_column_and_its_bars(page, addresses):

@@ -1,5 +1,6 @@
 """The report's curves, and live performance, as inline SVG. No user's text goes into a chart."""
 
+import math
 from collections.abc import Sequence
 from datetime import timedelta
 from xml.etree import ElementTree
@@ -17,6 +18,13 @@ Points = Sequence[tuple[float, float]]
 _DIAGONAL: Points = [(0.0, 0.0), (1.0, 1.0)]
 
 
+class _Dots(leather.Dots):  # type: ignore[misc]
+    """They mark the points of a line, which is in the legend already."""
+
+    def legend_to_svg(self, *_: object) -> list[object]:
+        return []
+
+
 def _chart(
     x_name: str,
     y_name: str,
@@ -30,10 +38,16 @@ def _chart(
     chart.add_y_scale(0, top)
     quarters = [0, 0.25, 0.5, 0.75, 1]
     chart.add_x_axis(quarters, lambda value, *_: f"{value:g}", x_name)
-    chart.add_y_axis([top * q for q in quarters], lambda value, *_: f"{value:.2g}", y_name)
+    chart.add_y_axis([top * q for q in quarters], lambda value, *_: f"{value:.3g}", y_name)
     chart.add_line(guide, name=guide_name, stroke_color=GUIDE, stroke_dasharray="5 4")
     chart.add_line(model, name="model", stroke_color=MODEL)
     return _as_svg(chart, f"{y_name} against {x_name.lower()}")
+
+
+def _round_top(highest: float) -> float:
+    """The lowest top for an axis whose quarters are round numbers."""
+    unit = 10.0 ** math.floor(math.log10(highest or 1))
+    return next(step * unit for step in (1, 2, 4, 6, 8, 10) if step * unit >= highest)
 
 
 def _as_svg(chart: leather.Chart, label: str) -> Markup:
@@ -69,7 +83,7 @@ def over_time(found: Performance, metric: str, title: str) -> Markup | None:
         guide = [(left, promised), (right, promised)]
         chart.add_line(guide, name="validation", stroke_color=GUIDE, stroke_dasharray="5 4")
     chart.add_line(points, name="live", stroke_color=MODEL)
-    chart.add_dots(points, name=f"each {found.period}", fill_color=MODEL, radius=4)
+    chart.add_series(leather.Series(points), _Dots(MODEL, radius=4))
     return _as_svg(chart, f"{title} by {found.period}")
 
 
@@ -112,7 +126,7 @@ def draw(curves: Curves) -> dict[str, Markup]:
             "Net benefit",
             points(benefit.threshold, benefit.model),
             points(benefit.threshold, benefit.flag_all),
-            top=prevalence,
+            top=_round_top(prevalence),
             guide_name="flag all",
         ),
     }

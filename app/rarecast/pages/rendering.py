@@ -13,6 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from rarecast.pages import charts, wording
+from rarecast.pages.table_rows import table_rows
 from rarecast_models.cells.text import spell
 
 STYLE = files(__package__).joinpath("style.css").read_text()
@@ -62,6 +63,7 @@ def _environment() -> Environment:
         "percent": wording.percent,
         "short": _short,
         "brief": _brief,
+        "table_rows": table_rows,
         "goal": wording.goal_in_words,
         "in_form_words": wording.in_form_words,
         "cell": lambda value: "missing" if value is None else spell(value),
