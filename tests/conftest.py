@@ -8,6 +8,16 @@ from tests.servers import Bucket, Postgres, postgres_folder
 
 ALWAYS_ON_POSTGRESQL = ("main_job", "decision_log", "deletion", "migrations", "features_equal")
 
+# A long file that starts last would leave the other process idle.
+LONGEST_FIRST = (
+    "walk_throughs",
+    "lifecycle",
+    "test_history",
+    "every_method",
+    "service/",
+    "training",
+)
+
 
 @pytest.fixture(scope="session")
 def postgres():
@@ -36,6 +46,7 @@ def pytest_sessionfinish(session):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """`make test` runs a test on both databases only where their SQL differs most."""
+    items.sort(key=lambda item: [part not in item.location[0] for part in LONGEST_FIRST])
     for item in items:
         both = re.search(r"[\[-]postgresql[]-]", item.name)
         if both and not any(part in item.nodeid for part in ALWAYS_ON_POSTGRESQL):
