@@ -39,9 +39,17 @@ def by_training_code(local, rows, count):
     return read.history, local.score(read).probabilities[:, 0].tolist()
 
 
+@pytest.fixture(scope="module")
+def exported(server):
+    version = server.train(as_csv(PAST), name := next(NAMES), "outcome", **OPTIONS)
+    return server.http.get(f"/models/{name}/versions/1/export").content, version["dataset"]
+
+
 @pytest.fixture
-def name(server):
-    server.train(as_csv(PAST), name := next(NAMES), "outcome", **OPTIONS)
+def name(server, exported):
+    """A model with a memory of its own. Importing seeds it as training does, and far sooner."""
+    (bundle, dataset), name = exported, next(NAMES)
+    server.submit(bundle, f"/models/{name}/import", dataset=dataset).raise_for_status()
     return name
 
 
@@ -221,7 +229,8 @@ def test_retention_spares_the_windows(server, name, local):
     np.testing.assert_array_equal(features(server, name, again), alone[0][0])
 
 
-def test_deleting_the_data_set_takes_its_rows_out(server, name, local):
+def test_deleting_the_data_set_takes_its_rows_out(server, local):
+    server.train(as_csv(PAST), name := next(NAMES), "outcome", **OPTIONS)
     path = f"/datasets/{server.get(f'/models/{name}/versions/1')['dataset']}"
     scores(server, name, NEW[:200])
     assert_problem(server.http.delete(path), 409, "in_use", f"history {name}")

@@ -108,6 +108,9 @@ def test_the_built_wheel_runs_the_main_job(tmp_path, wheel):
 )
 def test_the_readme_and_both_walk_throughs(tmp_path, environment):
     script = commands("README.md", "docs/fraud.md", "docs/thyroid.md")
+    if environment == Path(sys.prefix):
+        # `auto` with history takes minutes. The slow run from the wheel has it as it is written.
+        script = script.replace("-F name=payments ", "-F name=payments -F method=none ")
     with as_documented(tmp_path, environment) as server:
         # The README has run the demo already.
         result = shell(server, tmp_path, script.replace("\nrarecast demo --save demo", ""))
