@@ -1,9 +1,10 @@
 """rarecast beside a hand-tuned FastAPI app and MLServer: one process each, the same trees.
 
-    pip install orjson treelite tl2cgen
+    pip install orjson 'treelite<5' tl2cgen
     python -m benchmarks.serving [--mlserver PROGRAM] [--seconds 2]
 
 PROGRAM is `mlserver` in an environment with mlserver and mlserver-lightgbm. Needs wrk and gcc.
+tl2cgen cannot read the models of Treelite 5.
 Every record has an id. MLServer takes only numbers, and is compared on its own protocol.
 """
 
