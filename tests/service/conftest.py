@@ -1,7 +1,7 @@
 import pytest
 
 from rarecast import synthetic
-from tests.servers import Server
+from tests.servers import Server, wait_until
 from tests.service.browser import opened
 
 
@@ -22,7 +22,10 @@ def on_postgresql(tmp_path_factory, postgres):
 @pytest.fixture(scope="module", params=["sqlite", "postgresql"])
 def server(request):
     """One running service per database. Tests share it, so each uses model names of its own."""
-    return request.getfixturevalue(f"on_{request.param}")
+    running = request.getfixturevalue(f"on_{request.param}")
+    # A job that an earlier file left running would store its files in the middle of a test.
+    wait_until(lambda: all(job["finished_at"] for job in running.get("/jobs")))
+    return running
 
 
 @pytest.fixture(scope="module")
