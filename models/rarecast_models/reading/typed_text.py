@@ -19,7 +19,7 @@ def csv_blocks(kind: str, rows: Iterable[Sequence[Any]], limits: Limits) -> Iter
     with damage_reported(kind):
         for row in chain(rows, [None]):
             if row is not None:
-                lines.append(line := _line(row))
+                lines.append(line := as_csv([row]))
                 size += len(line)
             if row is None or size > BLOCK // 16:
                 check_size(total := total + size, limits)
@@ -29,20 +29,13 @@ def csv_blocks(kind: str, rows: Iterable[Sequence[Any]], limits: Limits) -> Iter
 
 
 def as_csv(rows: Iterable[Sequence[Any]]) -> bytes:
-    return b"".join(map(_line, rows))
-
-
-def _line(row: Sequence[Any]) -> bytes:
-    return (",".join([_field(value) for value in row]) + "\n").encode(errors="replace")
+    return "".join([",".join(map(_field, row)) + "\n" for row in rows]).encode(errors="replace")
 
 
 def _field(value: Any) -> str:
     """Quote all but the stored numbers, as pyarrow does, so that 1.234 is never in doubt."""
-    kind = type(value)
-    if kind is float or kind is int:
+    if type(value) is float or type(value) is int:
         return spell(value)
-    if kind is str and value.isprintable() and '"' not in value:
-        return f'"{value}"'
     return '"' + cell_text(value).replace('"', '""') + '"'
 
 
